@@ -1,0 +1,2 @@
+from .duality.report import Report as Report
+from .duality.report import Status as Status

@@ -1,0 +1,1 @@
+"""Duals, bounds and verdicts for any continuous DCP problem."""

@@ -1,0 +1,126 @@
+"""What `verify` and `solve` return."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from enum import StrEnum
+from typing import Any, Literal
+
+import numpy as np
+
+from convexlin.display.report import report_html, report_text
+
+FORMAT_VERSION = 1
+
+Finding = Literal["holds", "fails", "unknown"]
+
+
+class Status(StrEnum):
+    OPTIMAL = "optimal"
+    NOT_OPTIMAL = "not_optimal"
+    INFEASIBLE = "infeasible"
+    UNBOUNDED = "unbounded"
+    UNATTAINED = "unattained"
+    INCONCLUSIVE = "inconclusive"
+
+
+@dataclass(frozen=True)
+class Residual:
+    """The largest relative residual of a constraint or variable, and the row that has it."""
+
+    value: float
+    row: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class ConstraintResiduals:
+    primal_feasibility: Residual
+    dual_feasibility: Residual
+    complementary_slackness: Residual
+
+
+@dataclass(frozen=True)
+class KKT:
+    """The four KKT residuals, each relative to the size of the terms it sums; inf where there is no point."""
+
+    stationarity: float = math.inf
+    primal_feasibility: float = math.inf
+    dual_feasibility: float = math.inf
+    complementary_slackness: float = math.inf
+    constraints: Mapping[str, ConstraintResiduals] = field(default_factory=dict)
+    variables: Mapping[str, Residual] = field(default_factory=dict)  # stationarity, by variable name
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """The evidence for a verdict other than "optimal".
+
+    kind                   fields set
+    "violated_constraint"  constraint, row, amount (the violation)
+    "better_point"         point, amount (its objective value)
+    "infeasibility"        multipliers (the Farkas ray), amount; for a hard margin, point["hulls_meet"]
+    "direction"            direction, and point (a feasible start)
+    """
+
+    kind: Literal["violated_constraint", "better_point", "infeasibility", "direction"]
+    description: str
+    constraint: str | None = None
+    row: tuple[int, ...] | None = None
+    amount: float | None = None
+    point: Mapping[str, np.ndarray] = field(default_factory=dict)
+    direction: Mapping[str, np.ndarray] = field(default_factory=dict)
+    multipliers: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """A verdict on a point, with the evidence: `lower` ≤ optimum ≤ `upper`."""
+
+    status: Status
+    message: str
+    sense: Literal["minimize", "maximize"]
+    tol: float
+    value: float  # the objective at the point; the worst infinity where there is no point
+    lower: float
+    upper: float
+    gap: float  # upper − lower
+    relative_gap: float
+    dual_value: float  # the best value of the Lagrange dual that was found
+    weak_duality: bool
+    strong_duality: Finding
+    slater: Finding
+    dual_attained: bool | None
+    kkt: KKT
+    multipliers: Mapping[str, Any]  # by constraint label, with cvxpy's signs and shapes
+    shadow_prices: Mapping[str, np.ndarray]  # the optimum's rise per unit of each constraint's constant side
+    witness: Witness | None = None
+    proved: bool = False
+    proof_note: str | None = None
+    solver: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as data that strict JSON accepts: infinities become "inf" and "-inf"."""
+        return {"format_version": FORMAT_VERSION, **plain(self)}
+
+    def __repr__(self) -> str:
+        return report_text(self)
+
+    def _repr_html_(self) -> str:
+        return report_html(self)
+
+
+def plain(value: Any) -> Any:
+    """Nested dataclasses, mappings and arrays as the types of strict JSON."""
+    if is_dataclass(value):
+        return {entry.name: plain(getattr(value, entry.name)) for entry in fields(value)}
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value.value if isinstance(value, Status) else value

@@ -1,0 +1,1 @@
+"""The builders: each method as a cvxpy problem."""

@@ -1,0 +1,1 @@
+"""Specialised solvers: arrays in, a primal-dual point out."""

@@ -1,0 +1,1 @@
+"""Choose a solver for a cvxpy problem, write its answer back, and verify it."""
