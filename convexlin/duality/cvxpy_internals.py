@@ -1,0 +1,138 @@
+"""The only module that touches cvxpy's non-public API; tests/derive/test_cvxpy_facts.py pins what it assumes."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.perspective import PerspectiveAtom
+from cvxpy.atoms.suppfunc import SuppFuncAtom
+from cvxpy.constraints import OpRelEntrConeQuad, RelEntrConeQuad
+from cvxpy.problems.problem import SolverStats
+from cvxpy.reductions.cone2cone.approx import ApproxCone2Cone
+from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS
+from cvxpy.reductions.solution import Solution
+from cvxpy.transforms.indicator import indicator
+from cvxpy.transforms.partial_optimize import PartialProblem
+from cvxpy.utilities.solver_context import SolverInfo
+
+QUADRATURE_CONES = (RelEntrConeQuad, OpRelEntrConeQuad)
+
+# A notional solver that takes every cone as it is written, and no bounds.
+_EVERY_CONE = SolverInfo(
+    supported_constraints={cp.Zero, cp.NonNeg, cp.SOC, cp.ExpCone, cp.PSD, cp.PowCone3D, cp.PowConeND}
+)
+
+
+def parts(node: Any) -> list[Any]:
+    """The expressions and constraints directly inside a node, those that `args` hides included."""
+    if isinstance(node, PartialProblem):
+        return [node.args[0].objective.expr, *node.args[0].constraints]
+    if isinstance(node, PerspectiveAtom):
+        return [*node.args, node.f]
+    if isinstance(node, SuppFuncAtom):
+        return [*node.args, *node._parent.constraints]
+    return node.args
+
+
+def conic_form(atom: cp.Expression) -> tuple[cp.Expression, list[cp.Constraint]]:
+    """An expression and constraints that stand for one atom wherever the DCP rules allow that atom.
+
+    Minimising the expression (maximising, for a concave atom) over the new variables gives the atom's value.
+    """
+    if isinstance(atom, indicator):
+        return cp.Constant(0.0), list(atom.args)
+    if isinstance(atom, PartialProblem):
+        objective, *constraints = parts(atom)
+        return _shaped(objective, ()), constraints
+    if isinstance(atom, PerspectiveAtom):
+        return _perspective_form(atom)
+
+    # cvxpy's rules expect affine arguments, so a nonlinear one goes behind its epigraph or hypograph.
+    arguments, links = [], []
+    for argument in atom.args:
+        if argument.is_affine():
+            arguments.append(argument)
+        else:
+            bound = cp.Variable(argument.shape)
+            arguments.append(bound)
+            links.append(argument <= bound if argument.is_convex() else bound <= argument)
+    stand_in = copy.copy(atom)  # some rules evaluate the atom, or leave notes on it
+    stand_in.args = arguments
+    context = None  # without a solver in view, no bounds are propagated
+    if isinstance(atom, SuppFuncAtom):
+        stand_in._parent, context = copy.copy(atom._parent), _EVERY_CONE
+    expression, constraints = CANON_METHODS[type(atom)](stand_in, arguments, solver_context=context)
+    return _shaped(expression, atom.shape), [*constraints, *links]
+
+
+def conic_constraints(constraint: cp.Constraint) -> list[cp.Constraint]:
+    """The second-order and semidefinite constraints that define one of `QUADRATURE_CONES`."""
+    first, others = ApproxCone2Cone.CANON_METHODS[type(constraint)](constraint, constraint.args)
+    return [first, *others]
+
+
+def _shaped(expression: cp.Expression, shape: tuple[int, ...]) -> cp.Expression:
+    return expression if expression.shape == shape else cp.reshape(expression, shape, order="F")
+
+
+def _perspective_form(atom: PerspectiveAtom) -> tuple[cp.Expression, list[cp.Constraint]]:
+    """s·f(x/s) is the conic form of f with each constant term times s. cvxpy's rule would freeze Parameters."""
+    scale, *inputs = atom.args
+    constraints: list[cp.Constraint] = []
+
+    def affine(expression: cp.Expression) -> cp.Expression:
+        if expression.is_affine():
+            return expression
+        if isinstance(expression, AffAtom):
+            return expression.copy([affine(argument) for argument in expression.args])
+        form, needed = conic_form(expression)
+        constraints.extend(c.copy([affine(argument) for argument in c.args]) for c in needed)
+        return affine(form)
+
+    value = affine(atom.f)
+    constraints += [bound for x in atom.f.variables() if x.attributes["bounds"] for bound in x.domain]
+    actual = {id(x): given for x, given in zip(atom.f.variables(), inputs, strict=True)}
+
+    def homogeneous(expression: cp.Expression) -> cp.Expression:
+        zeros = {id(x): cp.Constant(np.zeros(x.shape)) for x in expression.variables()}
+        return expression.tree_copy(actual) + (_shaped(scale, ()) - 1) * expression.tree_copy(zeros)
+
+    scaled = [c.copy([homogeneous(argument) for argument in c.args]) for c in constraints]
+    return _shaped(homogeneous(value), atom.shape), scaled
+
+
+def write_back(
+    problem: cp.Problem,
+    status: str,
+    value: float | None,
+    values: Mapping[int, Any] | None,
+    multipliers: Mapping[int, Any] | None,
+    solver_name: str,
+) -> None:
+    """Leave `problem` as cvxpy's own solve would.
+
+    `values` go by variable id and `multipliers` by constraint id, in the shapes of `dual_value`. Whatever is
+    not given becomes None, and so does every variable when `status` says that there is no solution.
+    """
+    values = values if values and status in cp.settings.SOLUTION_PRESENT else {}
+    multipliers = multipliers or {}
+    for variable in problem.variables():
+        _store(variable, values.get(variable.id))
+    for constraint in problem.constraints:
+        slots, given = constraint.dual_variables, multipliers.get(constraint.id)
+        pieces = [given] * len(slots) if given is None or len(slots) == 1 else given
+        for slot, piece in zip(slots, pieces, strict=True):
+            _store(slot, piece)
+    problem._status, problem._value = str(status), value
+    problem._solution = Solution(str(status), value, dict(values), dict(multipliers), {})
+    problem._solver_stats = SolverStats(solver_name)
+
+
+def _store(variable: cp.Variable, value: Any) -> None:
+    """Set a value without the check against attributes, which rejects a solver's −1e-12 for `nonneg`."""
+    variable.save_value(None if value is None else np.array(value, dtype=float).reshape(variable.shape))

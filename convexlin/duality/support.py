@@ -1,0 +1,114 @@
+"""Which problems have a dual that this package can derive or check."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.quad_form import QuadForm
+from cvxpy.expressions.leaf import Leaf
+
+from convexlin.duality.cvxpy_internals import parts
+
+MAX_DEPTH = 200  # cvxpy's own analysis recurses, and overflows Python's stack soon after this
+MAX_SEMIDEFINITE_SIDE = 2000
+
+_DISCRETE = ("boolean", "integer")
+_COMPLEX = ("complex", "imag", "hermitian")
+_WITH_A_RULE = {"nonneg", "nonpos", "pos", "neg", "bounds", "symmetric", "PSD", "NSD", "diag", "sparsity"}
+_SPECTRAL = (cp.PSD, cp.lambda_max, cp.log_det, cp.tr_inv, cp.von_neumann_entr)
+
+
+class UnsupportedProblem(ValueError):
+    """The problem is outside continuous, real, disciplined convex programming, or past a stated limit."""
+
+
+def require_supported(problem: cp.Problem) -> None:
+    """Raise `UnsupportedProblem`, naming the cause, unless `problem` is a continuous, real DCP problem."""
+    if not isinstance(problem, cp.Problem):
+        raise TypeError(f"problem must be a cvxpy Problem, not {type(problem).__name__}")
+    level = [problem.objective.expr, *problem.constraints]
+    for _ in range(MAX_DEPTH + 1):
+        below = {}
+        for node in level:
+            if isinstance(node, Leaf):
+                _check_leaf(node)
+                continue
+            if isinstance(node, cp.FiniteSet):
+                raise UnsupportedProblem(
+                    "problem has a FiniteSet constraint, so it is discrete; replace it by bounds to study the "
+                    "relaxation"
+                )
+            if isinstance(node, _SPECTRAL):
+                _check_side(node.args[0].shape[-1])
+            for part in parts(node):
+                below[id(part)] = part
+        if not below:
+            break
+        level = list(below.values())
+    else:
+        raise UnsupportedProblem(
+            f"problem has an expression nested more than {MAX_DEPTH} deep; give intermediate results their own "
+            "variables and equality constraints"
+        )
+    if not problem.is_dcp():
+        raise UnsupportedProblem(f"problem is not DCP: {_why_not_dcp(problem)}")
+
+
+def _check_leaf(leaf: Leaf) -> None:
+    if isinstance(leaf, cp.Constant):
+        if np.iscomplexobj(leaf.value):
+            raise UnsupportedProblem(
+                "problem has complex data; write its real and imaginary parts separately"
+            )
+        return
+    is_variable = isinstance(leaf, cp.Variable)
+    for attribute, setting in leaf.attributes.items():
+        if setting is None or setting is False or (isinstance(setting, list | tuple) and not setting):
+            continue
+        subject = f"problem's {'variable' if is_variable else 'parameter'} {leaf.name()!r}"
+        if attribute in _COMPLEX:
+            raise UnsupportedProblem(f"{subject} is complex; write its real and imaginary parts separately")
+        if is_variable and attribute in _DISCRETE:
+            raise UnsupportedProblem(
+                f"{subject} is {attribute}, and duality here is for continuous problems; drop the attribute to "
+                "study the relaxation"
+            )
+        if is_variable and attribute not in _WITH_A_RULE:
+            raise UnsupportedProblem(f"{subject} has the attribute {attribute!r}, for which there is no rule")
+        if is_variable and attribute in ("PSD", "NSD"):
+            _check_side(leaf.shape[-1])
+
+
+def _check_side(side: int) -> None:
+    if side > MAX_SEMIDEFINITE_SIDE:
+        raise UnsupportedProblem(
+            f"problem has a {side} × {side} semidefinite block, and the limit is {MAX_SEMIDEFINITE_SIDE}; split it "
+            "into smaller blocks or reduce the dimension first"
+        )
+
+
+def _why_not_dcp(problem: cp.Problem) -> str:
+    if not problem.objective.is_dcp():
+        needed = "convex" if isinstance(problem.objective, cp.Minimize) else "concave"
+        return f"the objective is not {needed} by the DCP rules{_culprit(problem.objective)}"
+    position, constraint = next((i, c) for i, c in enumerate(problem.constraints) if not c.is_dcp())
+    name = repr(constraint.label) if constraint.label else position
+    sides = " and ".join(argument.curvature.lower() for argument in constraint.args)
+    return (
+        f"constraint {name} is not convex by the DCP rules{_culprit(constraint) or f' (it relates {sides})'}"
+    )
+
+
+def _culprit(node: Any) -> str:
+    """The innermost atom whose curvature is unknown, in brackets."""
+    unknown = [part for part in node.args if isinstance(part, cp.Expression) and not part.is_dcp()]
+    if unknown:
+        return _culprit(unknown[0])
+    if not isinstance(node, cp.Expression):
+        return ""
+    if isinstance(node, QuadForm) and node.args[0].is_affine():
+        return " (the matrix of a quad_form is not known to be semidefinite)"
+    kinds = dict.fromkeys(part.curvature.lower() for part in node.args if isinstance(part, cp.Expression))
+    return f" (at {type(node).__name__} of {' and '.join(kinds)} arguments)"
