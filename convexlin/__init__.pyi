@@ -1,2 +1,15 @@
 from .duality.report import Report as Report
 from .duality.report import Status as Status
+from .formulations.entropy import conditional_max_entropy as conditional_max_entropy
+from .formulations.entropy import max_entropy as max_entropy
+from .formulations.fisher import fisher_direction as fisher_direction
+from .formulations.fisher import fisher_lda as fisher_lda
+from .formulations.indicator import indicator_regression as indicator_regression
+from .formulations.logistic import logistic as logistic
+from .formulations.logistic import logistic_probabilities as logistic_probabilities
+from .formulations.perceptron import perceptron as perceptron
+from .formulations.svm import svm_alpha as svm_alpha
+from .formulations.svm import svm_dual as svm_dual
+from .formulations.svm import svm_hyperplane as svm_hyperplane
+from .formulations.svm import svm_intercept as svm_intercept
+from .formulations.svm import svm_primal as svm_primal

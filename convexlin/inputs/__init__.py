@@ -1,0 +1,1 @@
+"""Argument checks shared by the builders and the estimators. Nothing here modifies what it is given."""

@@ -1,0 +1,22 @@
+"""Sizes past which input is refused at once."""
+
+MAX_CLASSES = 1_000
+MAX_GRAM_ROWS = 20_000
+MAX_SEMIDEFINITE_ORDER = 4_000
+
+
+def check_gram_size(rows: int) -> None:
+    if rows > MAX_GRAM_ROWS:
+        raise ValueError(
+            f"X has {rows:,} rows, so its dense Gram matrix would take {8e-9 * rows**2:.1f} GB; the limit is "
+            f"{MAX_GRAM_ROWS:,} rows. Fit convexlin.SVM, which keeps a bounded cache of kernel values, or "
+            "use the linear kernel."
+        )
+
+
+def check_semidefinite_size(features: int) -> None:
+    if features > MAX_SEMIDEFINITE_ORDER:
+        raise ValueError(
+            f"X has {features:,} features, and a semidefinite problem is limited to order "
+            f"{MAX_SEMIDEFINITE_ORDER:,}. Fit convexlin.LDA, or reduce the features first with PCA."
+        )
