@@ -22,7 +22,7 @@ def indicator_regression(X: Any, y: Any, ridge: float = 0, *, sample_weight: Any
     W = cp.Variable((data.X.shape[1], len(data.classes)), name="W")
     b = cp.Variable(len(data.classes), name="b")
 
-    residuals = named(data.X, "X") @ W + b[None, :] - named(data.one_hot, "Y")
+    residuals = named(data.X, "X") @ W + b - named(data.one_hot, "Y")
     if data.weights is not None:
         residuals = cp.multiply(named(np.sqrt(data.weights)[:, None], "root_weights"), residuals)
     objective = cp.sum_squares(residuals)

@@ -30,7 +30,7 @@ def logistic(X: Any, y: Any, C: float = 1.0, l1_ratio: float = 0, *, sample_weig
         losses = cp.logistic(-margins(data.X, data.signs, w, b))
     else:
         w, b = cp.Variable((d, K), name="w"), cp.Variable(K, name="b")
-        scores = named(data.X, "X") @ w + b[None, :]
+        scores = named(data.X, "X") @ w + b
         losses = cp.log_sum_exp(scores, axis=1) - cp.sum(
             cp.multiply(named(data.one_hot, "Y"), scores), axis=1
         )

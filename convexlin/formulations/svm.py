@@ -81,10 +81,14 @@ def svm_alpha(problem: cp.Problem, *, sample_weight: Any = None) -> np.ndarray:
     solved_value(problem, "w")
     if margin.dual_value is None:
         raise ValueError("problem holds no multipliers. Call convexlin.solve(problem) first.")
-    if np.ndim(sample_weight) == 0 or len(sample_weight) == margin.size:
+    rows = np.size(sample_weight) if np.ndim(sample_weight) else margin.size
+    weights = as_weights(sample_weight, rows)
+    if weights is None or rows == margin.size:
         return np.array(margin.dual_value)
-    alpha = np.zeros(len(sample_weight))
-    alpha[np.flatnonzero(as_weights(sample_weight, len(alpha)))] = margin.dual_value
+    if np.count_nonzero(weights) != margin.size:
+        raise ValueError("sample_weight is not the one that the problem was built with.")
+    alpha = np.zeros(rows)
+    alpha[weights > 0] = margin.dual_value
     return alpha
 
 
