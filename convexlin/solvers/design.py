@@ -1,0 +1,305 @@
+"""The data as the solvers see it: columns centred and scaled, with a column of ones, and never copied whole.
+
+A `Design` stands for A = [(X − center)/scale, 1]. Coefficients θ for A are vectors of length `size`, or
+stacks of them with one row for each output; scores and per-row values are shaped alike, with `n_rows` last.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from convexlin.solvers import row_kernels
+from convexlin.solvers.threads import over_rows
+
+EPSILON = float(np.finfo(float).eps)
+BLOCK_ENTRIES = 1 << 20
+# Past these sizes BLAS on centred blocks beats the kernels that centre on the fly.
+KERNEL_MAX_FEATURES = 256
+KERNEL_MAX_OUTPUTS = 16
+# A sparse column whose mean is this many deviations from zero has next to no zeros.
+SPARSE_MAX_OFFSET = 30.0
+
+
+class Design(ABC):
+    """Make one with `make_design`. Without an intercept, columns are scaled but not centred."""
+
+    def __init__(self, X: Any, center: np.ndarray, variance: np.ndarray, intercept: bool) -> None:
+        if not intercept:
+            center, variance = np.zeros_like(center), variance + center**2
+        if not np.isfinite(variance).all():
+            raise ValueError("X has values too large to square (past about 1e150); rescale its columns")
+        self.X = X
+        self.intercept = intercept
+        self.n_rows, self.n_features = X.shape
+        self.size = self.n_features + intercept
+        self.center = center
+        self.scale = np.sqrt(variance)
+        # 1/scale; a constant column becomes a column of zeros.
+        self.factor = 1.0 / np.where(variance > 0, self.scale, np.inf)
+
+    @abstractmethod
+    def _dot(self, theta: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _tdot(self, values: np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _gram(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The Gram matrix with the column of ones, whether or not there is an intercept."""
+
+    @abstractmethod
+    def _centred(self, rows: slice | np.ndarray) -> np.ndarray: ...
+
+    @abstractmethod
+    def _row_norms(self) -> np.ndarray: ...
+
+    @abstractmethod
+    def diagonal(self, weights: np.ndarray) -> np.ndarray:
+        """Σ_i weights[k, i]·a_i², entry by entry: the diagonals of weighted Gram matrices."""
+
+    def dot(self, theta: np.ndarray) -> np.ndarray:
+        """The scores Aθ."""
+        return self._dot(theta[None])[0] if theta.ndim == 1 else self._dot(theta)
+
+    def tdot(self, values: np.ndarray) -> np.ndarray:
+        """Aᵀ·values."""
+        return self._tdot(values[None])[0] if values.ndim == 1 else self._tdot(values)
+
+    def gram(self, weights: np.ndarray | None = None, rows: np.ndarray | None = None) -> np.ndarray:
+        """Σ_t weights[t]·a aᵀ over a = A[rows[t]]; weights are not negative. By default AᵀA."""
+        rows = self._all_rows if rows is None else rows
+        gram = self._gram(rows, np.ones(len(rows)) if weights is None else weights)
+        return gram if self.intercept else gram[:-1, :-1].copy()
+
+    def take(self, rows: slice | np.ndarray) -> np.ndarray:
+        """Some rows of A as a dense array."""
+        centred = self._centred(rows)
+        block = np.ones((len(centred), self.size))
+        np.multiply(centred, self.factor, out=block[:, : self.n_features])
+        return block
+
+    def slices(self, n_rows: int | None = None, copies: int = 1) -> Iterator[slice]:
+        """Ranges of rows small enough to hold `copies` dense blocks of."""
+        step = max(BLOCK_ENTRIES // (self.size * copies), 16)
+        return (slice(i, i + step) for i in range(0, self.n_rows if n_rows is None else n_rows, step))
+
+    @cached_property
+    def _all_rows(self) -> np.ndarray:
+        return np.arange(self.n_rows)
+
+    @cached_property
+    def row_norms(self) -> np.ndarray:
+        """‖a_i‖²."""
+        return self._row_norms() + self.intercept
+
+    @cached_property
+    def precision(self) -> np.ndarray:
+        """The round-off in each column of A, which an offset in X magnifies."""
+        precision = np.full(self.size, EPSILON)
+        precision[: self.n_features] *= 1.0 + np.abs(self.center) * self.factor
+        return precision
+
+    def to_original(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The w and b with X·w + b = Aθ; like θ, w has the features last."""
+        w = theta[..., : self.n_features] * self.factor
+        return w, theta[..., -1] - w @ self.center if self.intercept else np.zeros(theta.shape[:-1])
+
+    def from_original(self, w: np.ndarray, b: np.ndarray | float) -> np.ndarray:
+        theta = np.empty((*w.shape[:-1], self.size))
+        theta[..., : self.n_features] = w * self.scale
+        if self.intercept:
+            theta[..., -1] = b + w @ self.center
+        return theta
+
+
+class DenseDesign(Design):
+    def __init__(self, X: np.ndarray, intercept: bool) -> None:
+        X = np.ascontiguousarray(X, dtype=float)
+        first = X[0].copy()
+
+        def moments(start: int, stop: int) -> np.ndarray:
+            sums, squares = out = np.zeros((2, X.shape[1]))
+            row_kernels.add_moments(X[start:stop], first, sums, squares)
+            return out
+
+        # Deviations from the first row: an offset cannot cancel, and a constant column gives exactly zero.
+        mean, square = _total(over_rows(moments, len(X), X.size)) / len(X)
+        with np.errstate(over="ignore", invalid="ignore"):
+            super().__init__(X, first + mean, np.maximum(square - mean**2, 0.0), intercept)
+
+    def _dot(self, theta: np.ndarray) -> np.ndarray:
+        if len(theta) > KERNEL_MAX_OUTPUTS:
+            return np.hstack([theta @ self.take(rows).T for rows in self.slices()])
+        out, theta = np.empty((len(theta), self.n_rows)), np.ascontiguousarray(theta)
+        over_rows(
+            lambda start, stop: row_kernels.fill_scores(
+                self.X, start, stop, self.center, self.factor, theta, out
+            ),
+            self.n_rows,
+            self.X.size * len(theta),
+        )
+        return out
+
+    def _tdot(self, values: np.ndarray) -> np.ndarray:
+        if len(values) > KERNEL_MAX_OUTPUTS:
+            return _total(values[:, rows] @ self.take(rows) for rows in self.slices())
+        values = np.ascontiguousarray(values)
+
+        def part(start: int, stop: int) -> np.ndarray:
+            out = np.zeros((len(values), self.size))
+            row_kernels.add_row_sums(self.X, start, stop, self.center, self.factor, values, out)
+            return out
+
+        return _total(over_rows(part, self.n_rows, self.X.size * len(values)))
+
+    def _gram(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return centred_gram(self.X, rows, weights, self.center, self.factor)
+
+    def _centred(self, rows: slice | np.ndarray) -> np.ndarray:
+        return self.X[rows] - self.center
+
+    def _row_norms(self) -> np.ndarray:
+        out = np.empty(self.n_rows)
+        over_rows(
+            lambda i, j: row_kernels.fill_row_norms(self.X[i:j], self.center, self.factor, out[i:j]),
+            self.n_rows,
+            self.X.size,
+        )
+        return out
+
+    def diagonal(self, weights: np.ndarray) -> np.ndarray:
+        return _total(weights[..., rows] @ self.take(rows) ** 2 for rows in self.slices())
+
+
+class SparseDesign(Design):
+    """Means are taken out after each product. That would cancel a large offset, so those are taken out first."""
+
+    def __init__(self, X: Any, intercept: bool) -> None:
+        X = canonical_csr(X)
+        mean, variance = _sparse_moments(X)
+        shift = np.zeros_like(mean)
+        offset = np.flatnonzero(mean**2 > SPARSE_MAX_OFFSET**2 * variance)
+        self._stored, self._mean = X, mean
+        if intercept and len(offset):
+            shift[offset] = X[:, offset].max(axis=0).toarray().ravel()
+            ones = sparse.csr_array(np.ones((X.shape[0], 1)))
+            self._stored = canonical_csr(X - ones @ sparse.csr_array(shift[None]))
+            self._mean, variance = _sparse_moments(self._stored)
+        super().__init__(X, shift + self._mean, variance, intercept)
+        self._mean = self._mean * intercept
+        self._transposed = self._stored.T
+
+    def _dot(self, theta: np.ndarray) -> np.ndarray:
+        w = theta[:, : self.n_features] * self.factor
+        b = theta[:, -1] - w @ self._mean if self.intercept else np.zeros(len(theta))
+        return np.add((self._stored @ w.T).T, b[:, None], order="C")
+
+    def _tdot(self, values: np.ndarray) -> np.ndarray:
+        out, totals = np.empty((len(values), self.size)), values.sum(axis=1, keepdims=True)
+        out[:, : self.n_features] = ((self._transposed @ values.T).T - totals * self._mean) * self.factor
+        out[:, self.n_features :] = totals
+        return out
+
+    def _gram(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return centred_gram(self._stored, rows, weights, self._mean, self.factor)
+
+    def _centred(self, rows: slice | np.ndarray) -> np.ndarray:
+        return self._stored[rows].toarray() - self._mean
+
+    @cached_property
+    def _squares(self) -> Any:
+        X = self._stored
+        return sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape)
+
+    def _row_norms(self) -> np.ndarray:
+        weight = self.factor**2
+        cross = self._stored @ (self._mean * weight)
+        return np.maximum(self._squares @ weight - 2 * cross + self._mean**2 @ weight, 0.0)
+
+    def diagonal(self, weights: np.ndarray) -> np.ndarray:
+        totals = weights.sum(axis=-1, keepdims=True)
+        spread = weights @ self._squares - 2 * (weights @ self._stored) * self._mean + totals * self._mean**2
+        return np.concatenate([np.maximum(spread, 0.0) * self.factor**2, totals], axis=-1)[..., : self.size]
+
+
+def make_design(X: Any, intercept: bool = True) -> Design:
+    """The design of a finite array or SciPy sparse matrix with at least one row."""
+    if isinstance(X, np.ndarray) or not sparse.issparse(X):
+        return DenseDesign(X, intercept)
+    entries = X.shape[0] * X.shape[1]
+    if entries <= 20_000 or 2 * X.nnz >= entries:
+        return DenseDesign(X.toarray(), intercept)
+    return SparseDesign(X, intercept)
+
+
+def canonical_csr(X: Any) -> Any:
+    """X as float CSR with sorted, distinct indices; it shares the caller's arrays only if they are so already."""
+    X = sparse.csr_array(X, dtype=float)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def centred_gram(
+    X: Any, rows: np.ndarray, weights: np.ndarray, center: np.ndarray, factor: np.ndarray
+) -> np.ndarray:
+    """Σ_t weights[t]·a aᵀ over a = (factor·(X[rows[t]] − center), 1), for a C-ordered array or canonical CSR."""
+    d = X.shape[1]
+    if not isinstance(X, np.ndarray):
+        return _sparse_gram(X, rows, weights, center, factor)
+    if d <= KERNEL_MAX_FEATURES:
+        return _total(
+            over_rows(
+                lambda i, j: row_kernels.dense_gram(X, rows[i:j], weights[i:j], center, factor),
+                len(rows),
+                len(rows) * d * (d + 30) / 20,
+            )
+        )
+    gram, step = np.zeros((d + 1, d + 1)), max(BLOCK_ENTRIES // d, 1024)
+    for i in range(0, len(rows), step):
+        block = np.ones((len(rows[i : i + step]), d + 1))
+        np.multiply(X[rows[i : i + step]] - center, factor, out=block[:, :d])
+        block *= np.sqrt(weights[i : i + step, None])
+        gram += block.T @ block
+    return gram
+
+
+def _sparse_gram(
+    X: Any, rows: np.ndarray, weights: np.ndarray, center: np.ndarray, factor: np.ndarray
+) -> np.ndarray:
+    d = X.shape[1]
+    gram = _total(
+        over_rows(
+            lambda i, j: row_kernels.sparse_gram(X.data, X.indices, X.indptr, rows[i:j], weights[i:j], d),
+            len(rows),
+            # Each range has a matrix of its own, which is only worth it while that is small.
+            2 * len(rows) * (X.nnz / X.shape[0]) ** 2 * (d <= 4 * KERNEL_MAX_FEATURES),
+        )
+    )
+    gram += np.tril(gram, -1).T
+    gram[:d] -= center[:, None] * gram[d]
+    gram[:, :d] -= gram[:, d:] * center
+    gram[:d] *= factor[:, None]
+    gram[:, :d] *= factor
+    return gram
+
+
+def _sparse_moments(X: Any) -> tuple[np.ndarray, np.ndarray]:
+    n, d = X.shape
+    mean = np.bincount(X.indices, X.data, d) / n
+    with np.errstate(over="ignore", invalid="ignore"):
+        return mean, np.maximum(np.bincount(X.indices, X.data**2, d) / n - mean**2, 0.0)
+
+
+def _total(parts: Any) -> np.ndarray:
+    """The sum of arrays, made in the first of them."""
+    parts = iter(parts)
+    total = next(parts)
+    for part in parts:
+        total += part
+    return total
