@@ -1,0 +1,155 @@
+"""The linear SVM: choose methods by the shape of the data, and certify what they find."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+
+import numpy as np
+from scipy import linalg, sparse
+
+from convexlin.inputs.arrays import Matrix, as_dense
+from convexlin.inputs.kernels import Kernel
+from convexlin.solvers.design import canonical_csr
+from convexlin.solvers.svm.band import band_size, solve_by_bands
+from convexlin.solvers.svm.blas import serial_blas
+from convexlin.solvers.svm.coordinate import coordinate_ascent
+from convexlin.solvers.svm.dense import Fit, solve_dense
+from convexlin.solvers.svm.kernel import solve_kernel_svm
+from convexlin.solvers.svm.rows import CopiedRows, Rows, StreamedRows
+from convexlin.solvers.svm.solution import (
+    EPS,
+    History,
+    SVMSolution,
+    balanced,
+    best_intercept,
+    hinge_loss,
+    infeasible,
+    relative_gap,
+    spread,
+)
+
+_FEW_FEATURES = 100  # up to here a Newton step is cheap however few the rows are
+_MANY_FEATURES = 300  # from here BLAS gains from its threads, and sparse data from coordinate ascent
+_MOST_FEATURES = 4000  # for a Newton step
+_DENSE_ENTRIES = 10**8
+
+
+def solve_linear_svm(
+    X: Matrix,
+    y: np.ndarray,
+    costs: np.ndarray,
+    *,
+    intercept: bool = True,
+    tol: float = 1e-8,
+    start: SVMSolution | None = None,
+) -> SVMSolution:
+    """min ½‖w‖² + Σ costᵢ·max(0, 1 − yᵢ(wᵀxᵢ + b)), for finite X, labels ±1 and costs in [0, ∞].
+
+    `start` is the solution for the same rows at other costs.
+    """
+    X = canonical_csr(X) if sparse.issparse(X) else np.asarray(X, dtype=float)
+    y, costs = np.ascontiguousarray(y, dtype=float), np.ascontiguousarray(costs, dtype=float)
+    present = None if costs.all() else np.flatnonzero(costs)
+    size = len(y)
+    if present is not None:
+        X, y, costs = X[present], y[present], costs[present]
+    if len(y) == 0 or (intercept and y.min() == y.max()):  # the intercept alone gives every row its margin
+        b = float(y[:1].sum())
+        return SVMSolution(np.zeros(X.shape[1]), b, np.zeros(size), 0.0, 0.0, True, np.zeros((1, 2)), (b, b))
+    guess = None if start is None or start.w is None or start.ray is not None else (start.w, start.b)
+    solutions = []
+    with serial_blas() if min(X.shape) < _MANY_FEATURES else nullcontext():
+        for rows, fit, history in _attempts(X, y, costs, intercept, tol, guess):
+            solutions.append(_certify(rows, y, costs, intercept, tol, fit, history))
+            if solutions[-1].converged or fit.infeasible:
+                break
+    best = min(solutions, key=lambda solution: (solution.ray is None, solution.relative_gap))
+    return best if present is None else spread(best, present, size)
+
+
+def _attempts(
+    X: Matrix,
+    y: np.ndarray,
+    costs: np.ndarray,
+    intercept: bool,
+    tol: float,
+    guess: tuple[np.ndarray, float] | None,
+) -> Iterator[tuple[Rows, Fit, History]]:
+    """The methods that suit the shape, the quickest first."""
+    n, d = X.shape
+    history: History = []
+    if sparse.issparse(X) and (shorter := min(n, d)) >= _MANY_FEATURES:
+        rows = CopiedRows(X, intercept)
+        budget = shorter**2 * min(n, 5 * shorter) / 30  # about what the next method costs
+        yield rows, coordinate_ascent(rows.X, y, costs, intercept, tol / 30, budget), []
+    if d <= _MOST_FEATURES and n > 3 * band_size(d):
+        streamed = StreamedRows(X, intercept)
+        yield streamed, solve_by_bands(streamed, y, costs, guess, history), history
+        if n * d > _DENSE_ENTRIES // 10:
+            return
+    narrow = d <= min(max(n, _FEW_FEATURES), _MOST_FEATURES)
+    rows = CopiedRows(as_dense(X) if narrow else X, intercept)
+    if narrow:
+        history = []
+        yield rows, solve_dense(rows.X, y, costs, intercept, history=history), history
+    elif intercept:
+        dual = solve_kernel_svm(rows.X, y, costs, Kernel("linear"), tol=tol / 2)
+        if dual.ray is None:
+            yield rows, Fit(rows.combine(y * dual.alpha), dual.b, dual.alpha), dual.history[:-1].tolist()
+        elif np.abs(rows.combine(y * dual.ray)).max() <= 1e-13 * abs(rows.X).max() or n * d > _DENSE_ENTRIES:
+            yield rows, Fit(np.zeros(d), 0.0, dual.ray, infeasible=True), []
+    if n * d <= _DENSE_ENTRIES or not (intercept or sparse.issparse(X)):
+        history = []
+        yield rows, _solve_in_row_space(as_dense(rows.X), y, costs, intercept, history), history
+    elif not intercept:
+        yield rows, coordinate_ascent(rows.X, y, costs, intercept, tol / 30, np.inf), []
+
+
+def _solve_in_row_space(
+    X: np.ndarray, y: np.ndarray, costs: np.ndarray, intercept: bool, history: History
+) -> Fit:
+    """Rotate onto a graded basis of the rows, which keeps the digits that products of X with itself lose."""
+    order = np.argsort(-np.abs(X).max(axis=0))
+    Q, R, _ = linalg.qr(X[:, order].T, mode="economic", pivoting=True, check_finite=False)
+    basis = Q[np.argsort(order)][:, np.abs(R.diagonal()) >= 4 * EPS * abs(R[0, 0])]
+    fit = solve_dense(X @ basis, y, costs, intercept, history=history)
+    return fit._replace(w=basis @ fit.w)
+
+
+def _certify(
+    rows: Rows, y: np.ndarray, costs: np.ndarray, intercept: bool, tol: float, fit: Fit, history: History
+) -> SVMSolution:
+    w, alpha = fit.w, fit.alpha
+    if fit.infeasible:
+        return infeasible(alpha, len(w))
+    scores = rows.scores(w)
+    b = leeway = 0.0
+    if intercept:
+        b, leeway = best_intercept(scores, y, costs, alpha)
+        alpha = balanced(alpha, y, costs)
+    margins = y * (scores + b)
+    # The guard covers the round-off of whoever recomputes the margins from the uncentred rows.
+    size = 1 + abs(b) + float(np.abs(w) @ rows.typical + np.abs(scores).max())
+    factor = _lift(margins, costs, alpha, min(16 * EPS * size, tol / 4))
+    w, b = factor * w, factor * (b - float(w @ rows.centre))
+    pull = rows.combine(alpha * y)
+    primal = 0.5 * float(w @ w) + hinge_loss(factor * margins, costs)
+    dual = float(alpha.sum() - 0.5 * (pull @ pull))
+    converged = relative_gap(primal, dual) <= tol
+    steps = np.array([*history, (primal, dual)])
+    return SVMSolution(w, b, alpha, primal, dual, converged, steps, (b - leeway, b + leeway))
+
+
+def _lift(margins: np.ndarray, costs: np.ndarray, alpha: np.ndarray, guard: float) -> float:
+    """The factor on (w, b) that raises the margins of rows with no slack to 1 + guard, or 1 if it won't pay.
+
+    A margin that round-off leaves just under 1 is charged at the row's cost, which can dwarf the objective.
+    """
+    short = (alpha < costs) & (margins < 1 + guard)
+    if not short.any():
+        return 1.0
+    shortfall = 1 + guard - margins[short]
+    worst = float(shortfall.max())
+    pays = worst < 0.5 and costs[short] @ shortfall > 4 * worst * alpha.sum()
+    return 1 / (1 - worst) if pays else 1.0

@@ -1,0 +1,98 @@
+"""What the SVM solvers return, and the arithmetic that turns a near-optimal point into a certificate."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+EPS = float(np.finfo(float).eps)
+
+History = list[tuple[float, float]]
+
+
+@dataclass(frozen=True, eq=False)
+class SVMSolution:
+    """A primal-dual point: `dual` ≤ optimum ≤ `primal`.
+
+    `alpha` lies in [0, costs] with yᵀα = 0, and `w` is None for a kernel. Every intercept in
+    `intercept_range` is optimal, and `b` is its middle. Each row of `history` holds the primal and the dual
+    value of one iteration. If no hard margin exists, `ray` is the proof: weights ≥ 0 that sum to 1 in each
+    class and give both classes the same mean. Both values are then infinite.
+    """
+
+    w: np.ndarray | None
+    b: float
+    alpha: np.ndarray
+    primal: float
+    dual: float
+    converged: bool
+    history: np.ndarray
+    intercept_range: tuple[float, float]
+    ray: np.ndarray | None = None
+
+    @property
+    def relative_gap(self) -> float:
+        return relative_gap(self.primal, self.dual)
+
+
+def infeasible(ray: np.ndarray, features: int | None) -> SVMSolution:
+    w = None if features is None else np.zeros(features)
+    history = np.full((1, 2), math.inf)
+    return SVMSolution(w, 0.0, np.zeros_like(ray), math.inf, math.inf, False, history, (0.0, 0.0), ray)
+
+
+def spread(solution: SVMSolution, rows: np.ndarray, size: int) -> SVMSolution:
+    """The solution for some of `size` rows, with zero multipliers for the others."""
+    values = np.zeros(size)
+    values[rows] = solution.alpha if solution.ray is None else solution.ray
+    if solution.ray is None:
+        return replace(solution, alpha=values)
+    return replace(solution, alpha=np.zeros(size), ray=values)
+
+
+def box(y: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bounds on β = y∘α."""
+    return np.where(y > 0, 0.0, -costs), np.where(y > 0, costs, 0.0)
+
+
+def least(values: np.ndarray, count: int) -> np.ndarray:
+    """Where the `count` smallest values are."""
+    return np.argpartition(values, count - 1)[:count]
+
+
+def relative_gap(primal: float, dual: float) -> float:
+    if not math.isfinite(primal - dual):
+        return math.inf
+    return abs(primal - dual) / primal if primal > 0 else 0.0
+
+
+def hinge_loss(margins: np.ndarray, costs: np.ndarray) -> float:
+    inside = margins < 1
+    return float(costs[inside] @ (1 - margins[inside]))
+
+
+def balanced(alpha: np.ndarray, y: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """α with yᵀα = 0 to round-off, leaving the multipliers that are at a bound there if it can."""
+    excess = y @ alpha
+    if abs(excess) <= 4 * EPS * alpha.sum():
+        return alpha
+    room = np.minimum(alpha, costs - alpha)
+    if room.sum() > 2 * abs(excess):
+        return alpha - y * room * (excess / room.sum())
+    heavier = y * excess > 0
+    return np.where(heavier, alpha * max(0.0, 1 - abs(excess) / alpha[heavier].sum()), alpha)
+
+
+def best_intercept(
+    scores: np.ndarray, y: np.ndarray, costs: np.ndarray, alpha: np.ndarray
+) -> tuple[float, float]:
+    """The middle of the intercepts that complementary slackness allows, and how far they reach from it."""
+    on_margin = y - scores
+    can_grow, can_shrink, positive = alpha < costs * (1 - 1e-13), alpha > 0, y > 0
+    lower = float(on_margin[(positive & can_grow) | (~positive & can_shrink)].max(initial=-math.inf))
+    upper = float(on_margin[(positive & can_shrink) | (~positive & can_grow)].min(initial=math.inf))
+    if not math.isfinite(upper - lower):  # α is far from balanced
+        return 0.0, 0.0
+    return (lower + upper) / 2, max(upper - lower, 0.0) / 2

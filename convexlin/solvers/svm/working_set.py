@@ -1,0 +1,154 @@
+"""The dual on a working set whose Gram matrix is in memory, by three methods of rising cost and strength.
+
+SMO alone is quickest where the free rows' Gram matrix is well conditioned. Newton steps on those rows take
+over where it is not. Where the kernel is numerically of low rank and the costs are high, both crawl; the
+Gram matrix is then factored into features for the interior-point method, which conditioning does not slow.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpotrf, dpstrf
+
+from convexlin.solvers.svm.dense import solve_dense
+from convexlin.solvers.svm.smo import smo
+from convexlin.solvers.svm.solution import EPS
+
+_ROUNDS = 8
+_ENTRIES_PER_CALL = 2**28  # compiled code does not see Ctrl-C, so it returns this often
+
+
+@dataclass(eq=False)
+class WorkingSet:
+    """Maximise over `beta` = y∘α in [lower, upper] at a fixed sum. `gradient` follows `beta`."""
+
+    K: np.ndarray
+    y: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    beta: np.ndarray
+    gradient: np.ndarray
+
+    def improve(self, tolerance: float) -> np.ndarray | None:
+        """Bring the violation down to `tolerance`, or return the ray along which the dual has no bound."""
+        n = len(self.y)
+        start = self.beta.copy(), self.gradient.copy()
+        if self._smo(tolerance, 4 * n + 200) or self._ray() is not None:
+            return self._ray()
+        for _ in range(_ROUNDS):
+            # SMO gets about the time that the factorisation would take, in case it is enough.
+            if self._smo(tolerance, len(self._free()) ** 3 // (100 * n)):
+                return self._ray()
+            self._newton_on_free_rows()
+            if self._smo(tolerance, 2 * n + 200) or self._ray() is not None:
+                return self._ray()
+        ray = self._interior_point(*start)
+        return self._ray() if ray is None else ray
+
+    def _free(self) -> np.ndarray:
+        return np.flatnonzero((self.lower < self.beta) & (self.beta < self.upper))
+
+    def _smo(self, tolerance: float, steps: int) -> bool:
+        batch = _ENTRIES_PER_CALL // len(self.y)
+        tolerance = max(tolerance, round_off(self.beta, self.K.diagonal()))
+        return any(
+            smo(self.K, self.lower, self.upper, self.beta, self.gradient, tolerance, min(batch, steps - done))
+            for done in range(0, steps, batch)
+        )
+
+    def _ray(self) -> np.ndarray | None:
+        """The hard rows' multipliers, if the class means that they weigh are the same to round-off."""
+        hard = np.isinf(self.upper - self.lower)
+        if not hard.any():
+            return None
+        rises, falls = np.maximum(self.beta, 0) * hard, np.maximum(-self.beta, 0) * hard
+        if not (rises.any() and falls.any()):
+            return None
+        difference = rises / rises.sum() - falls / falls.sum()
+        weights = np.abs(difference)
+        meet = difference @ self.K @ difference <= EPS * (weights @ self.K.diagonal())
+        return weights if meet else None
+
+    def _newton_on_free_rows(self) -> None:
+        """Head for the optimum over the free rows, fixing each one that meets a bound on the way."""
+        free = self._free()
+        if len(free) < 2:
+            return
+        block = self.K[np.ix_(free, free)]
+        block.flat[:: len(free) + 1] *= 1 + 4 * EPS * len(free)
+        factor, failed = dpotrf(block.T, lower=True, overwrite_a=True, clean=False)
+        if failed:
+            return
+        beta, lower, upper = self.beta[free], self.lower[free], self.upper[free]
+        gradient = self.gradient[free]
+        # With K = LLᵀ and z = Lᵀ·step, each constraint on the step makes z orthogonal to one more vector.
+        z = solve_triangular(factor, gradient - gradient.mean(), lower=True, check_finite=False)
+        basis = np.empty((min(len(free) - 1, 100), len(free)))
+        constraint, moving = np.ones(len(free)), np.ones(len(free), dtype=bool)
+        for count in range(len(basis)):
+            vector = solve_triangular(factor, constraint, lower=True, check_finite=False)
+            for _ in range(2):
+                vector -= (basis[:count] @ vector) @ basis[:count]
+            basis[count] = vector = vector / np.sqrt(vector @ vector)
+            z -= (vector @ z) * vector
+            step = solve_triangular(factor, z, lower=True, trans=1, check_finite=False) * moving
+            step[moving] -= step[moving].mean()
+            with np.errstate(divide="ignore", invalid="ignore"):
+                lengths = np.where(step != 0, (np.where(step > 0, upper, lower) - beta) / step, np.inf)
+            blocker = lengths.argmin()
+            length = min(lengths[blocker], 1.0)
+            beta = np.clip(beta + length * step, lower, upper)
+            if length == 1.0:
+                break
+            beta[blocker] = upper[blocker] if step[blocker] > 0 else lower[blocker]
+            moving[blocker] = False
+            z *= 1 - length
+            constraint = (np.arange(len(free)) == blocker).astype(float)
+        change = np.zeros(len(self.y))
+        change[free] = beta - self.beta[free]
+        response = self.K @ change
+        if change @ (self.gradient - gradient.mean() - 0.5 * response) > 0:
+            self.beta[free] = beta
+            self.gradient -= response
+
+    def _interior_point(self, beta: np.ndarray, gradient: np.ndarray) -> np.ndarray | None:
+        """Solve afresh. The problem is read from the first point, which has the least round-off in it."""
+        features, y = gram_features(self.K), self.y
+        costs = self.upper - self.lower
+        # Rows outside the set shift each target, and hold Σβ away from zero. A row with no features, whose
+        # target is out of reach so that its multiplier stays at its cost, does the same.
+        wanted = gradient + self.K @ beta
+        targets, surplus = y * wanted, float(beta.sum())
+        if abs(surplus) > 8 * EPS * np.abs(beta).sum():
+            reach = 1e3 * (np.abs(wanted).max() + np.abs(gradient).max())
+            features = np.vstack([features, np.zeros(features.shape[1])])
+            y, costs = np.append(y, -np.sign(surplus)), np.append(costs, abs(surplus))
+            targets = np.append(targets, reach)
+        fit = solve_dense(features, y, costs, intercept=True, targets=targets)
+        alpha = fit.alpha[: len(self.y)]
+        if fit.infeasible:
+            return alpha
+        if abs(y @ fit.alpha) <= 1e-10 * fit.alpha.sum() and (fit.alpha[len(alpha) :] == abs(surplus)).all():
+            self.beta = self.y * alpha
+            self.gradient = wanted - self.K @ self.beta
+        return None
+
+
+def round_off(beta: np.ndarray, diagonal: np.ndarray) -> float:
+    """About the error in an entry of Kβ."""
+    return 2 * EPS * float(np.linalg.norm(beta * diagonal))
+
+
+def gram_features(K: np.ndarray) -> np.ndarray:
+    """Rows whose inner products are K to round-off, with as few columns as that takes."""
+    sizes = np.sqrt(np.maximum(K.diagonal(), 0.0))
+    sizes[sizes == 0] = 1.0
+    scaled = K / sizes
+    scaled /= sizes[:, None]
+    factor, pivots, rank, _ = dpstrf(scaled.T, tol=16 * EPS, lower=True, overwrite_a=True)
+    features = np.zeros((len(K), max(rank, 1)))
+    features[pivots - 1, :rank] = np.tril(factor[:, :rank])
+    return features * sizes[:, None]
