@@ -13,3 +13,5 @@ from .formulations.svm import svm_dual as svm_dual
 from .formulations.svm import svm_hyperplane as svm_hyperplane
 from .formulations.svm import svm_intercept as svm_intercept
 from .formulations.svm import svm_primal as svm_primal
+from .duality.verify import verify as verify
+from .solving.solve import solve as solve

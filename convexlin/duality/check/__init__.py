@@ -1,0 +1,1 @@
+"""Judging points and multipliers, wherever they came from. Nothing here calls a solver."""

@@ -1,0 +1,104 @@
+"""The best bounds found so far, and the scale against which their gap is judged."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from convexlin.duality.check.point import Point
+from convexlin.duality.check.tangent import Tangent
+from convexlin.duality.check.units import Units, natural_units
+from convexlin.duality.model.program import Program
+
+VANISHED = 1e-11  # a term of the objective this far below its natural size is zero, for an exact solution
+LOOSELY_VANISHED = 1e-7  # and this far, where no exact solution could be found
+WORST_NOISE = 1e-5  # rounding is forgiven up to this share of the value
+
+
+class Bracket:
+    def __init__(self, program: Program, tol: float) -> None:
+        self.program, self.tol = program, tol
+        self.point: Point | None = None  # the best feasible point
+        self.tangent: Tangent | None = None  # the best valid tangent
+        self.interior: Point | None = None  # any Slater point
+        self.lower, self.upper, self.noise = -np.inf, np.inf, 0.0
+        self.vanished = VANISHED
+        self._reference: Point | None = None
+        self._scale: float | None = None
+
+    def offer(self, point: Point, tangent: Tangent | None = None) -> None:
+        """Keep whichever of the two is valid and improves its bound."""
+        self.offer_point(point)
+        if tangent is not None and tangent.valid:
+            reference = self.point or point
+            if tangent.bound(reference) >= (
+                -np.inf if self.tangent is None else self.tangent.bound(reference)
+            ):
+                self.tangent, self._reference = tangent, point
+                self._update()
+
+    def offer_point(self, point: Point) -> None:
+        if self.interior is None and point.interior:
+            self.interior = point
+        if (self.point is None or point.value < self.point.value) and point.feasible:
+            self.point = point
+            self._update()
+
+    def _update(self) -> None:
+        self._scale, slack = None, 0.0
+        if self.tangent is not None and (reference := self.point or self._reference) is not None:
+            self.lower, self.noise = self.tangent.bound(reference), self.tangent.noise(reference)
+            slack = self.noise
+        if self.point is not None:
+            self.upper = self.point.value + slack
+
+    @cached_property
+    def data_units(self) -> Units:
+        return natural_units(self.program)
+
+    @property
+    def gap(self) -> float:
+        return self.upper - self.lower
+
+    @property
+    def is_zero(self) -> bool:
+        """Whether the optimum is zero for all that can be told, so that no gap is small relative to it."""
+        if self.point is None or not -np.inf < self.lower <= 0:
+            return False
+        program = self.program
+        terms = np.where(program.cost != 0, program.cost * self.point.z, 0.0)
+        live = terms[np.abs(terms) > self.vanished * np.abs(program.cost) * self.data_units.columns]
+        return abs(live.sum() + program.constant) <= self.vanished * (
+            np.abs(live).sum() + program.constant_size
+        )
+
+    @property
+    def scale(self) -> float:
+        """What the tolerance is relative to: the optimum, or a tenth of the objective's size if that is zero."""
+        if self._scale is None:
+            if self.point is None:
+                self._scale = abs(self.lower) if np.isfinite(self.lower) else 0.0
+            elif self.is_zero:
+                terms = np.abs(self.program.cost) @ self.point.sizes
+                self._scale = max(self.data_units.objective * self.program.cost.any(), terms) / 10
+            else:
+                self._scale = abs(self.point.value)
+                varying = abs(self.point.value - self.program.constant)
+                if varying < self._scale / 10:  # adding a large constant must not loosen the tolerance
+                    self._scale = min(self._scale, max(varying, self.data_units.objective / 10))
+        return self._scale
+
+    def settle_loosely(self) -> None:
+        self.vanished, self._scale = LOOSELY_VANISHED, None
+
+    def allowance(self, tol: float) -> float:
+        """The gap that counts as closed at `tol`."""
+        return tol * self.scale + min(3 * self.noise, WORST_NOISE * self.scale)
+
+    def closed_at(self, tol: float) -> bool:
+        return bool(abs(self.gap) <= self.allowance(tol))
+
+    @property
+    def closed(self) -> bool:
+        return self.closed_at(self.tol)

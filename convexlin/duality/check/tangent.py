@@ -1,0 +1,112 @@
+"""Lower bounds: the Lagrangian with each rule replaced by a tangent.
+
+That Lagrangian is affine and lies below the objective on the feasible set. Where its slope is zero, its value
+is a lower bound. A small slope is not enough, because the optimum may be far away; only rounding is let pass.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from convexlin.duality.check.point import EPSILON, Point, rounding
+from convexlin.duality.model.affine import Array
+from convexlin.duality.model.program import Program
+
+CANCELLED = 1e-11  # what is left of a multiplier after a correction this many times its size is noise
+
+
+class Tangent:
+    """Multipliers and slopes, each moved into its domain, and the bound that they give.
+
+    `state` has a multiplier for each restricted row and a slope for each row of a term. `push` is added to
+    the multipliers first; on a term's row the multiplier is the slope times the weight that reaches the term.
+    """
+
+    def __init__(self, program: Program, state: Array, push: Array | None = None) -> None:
+        self.program, self.state = program, np.array(state)
+        self.pulls = np.zeros(program.height)  # the multiplier of each row
+        self.weights = np.zeros(program.width)  # the weight on each output
+        slope = program.cost.copy()
+        for r in program.restrictions:
+            pull = r.cone.clip(
+                self.state[r.rows] if push is None else _moved(self.state[r.rows], push[r.rows])
+            )
+            self.state[r.rows] = self.pulls[r.rows] = pull
+            slope += r.arguments.adjoint(pull, program.width)
+        for term, signs in zip(program.terms[::-1], program.signs[::-1], strict=True):
+            weight, g = slope[term.outputs, None], term.of(self.state)
+            if push is not None:
+                g = _moved(g, np.divide(term.of(push), weight, out=np.zeros_like(g), where=weight > 0))
+            if signs is not None:
+                g = np.where(signs * g < 0, 0.0, g)
+            g = term.rule.clip(g)
+            self.state[term.rows], self.weights[term.outputs] = g.ravel(), weight[:, 0]
+            self.pulls[term.rows] = np.where(weight != 0, weight * term.rule.slope(g), 0.0).ravel()
+            slope[term.outputs] = 0
+            slope += term.arguments.adjoint(self.pulls[term.rows], program.width)
+        self.slope = slope
+
+    @cached_property
+    def pull_sizes(self) -> Array:
+        sizes = np.empty(self.program.height)
+        for term in self.program.terms:
+            weight = self.weights[term.outputs, None]
+            sizes[term.rows] = np.where(
+                weight > 0, weight * term.rule.slope_size(term.of(self.state)), 0
+            ).ravel()
+        for r in self.program.restrictions:
+            sizes[r.rows] = r.cone.multiplier_size(self.pulls[r.rows])
+        return sizes
+
+    @cached_property
+    def slope_size(self) -> Array:
+        """For each column, the summed magnitudes of the terms that must cancel in `slope`."""
+        size = self.program.cost_size.copy()
+        for block in self.program.blocks:
+            size += block.arguments.adjoint(self.pull_sizes[block.rows], self.program.width, magnitude=True)
+        return np.where(self.program.is_output, 0.0, size)
+
+    @cached_property
+    def unbalanced(self) -> Array:
+        """The columns whose slope is more than rounding."""
+        return ~(np.abs(self.slope) <= rounding(self.program.height) * self.slope_size)
+
+    @cached_property
+    def conjugates(self) -> Array:
+        """weight · f*(slope), for each output."""
+        result = np.zeros(self.program.width)
+        for term in self.program.terms:
+            weight = self.weights[term.outputs]
+            result[term.outputs] = np.where(
+                weight != 0, weight * term.rule.conjugate(term.of(self.state)), 0.0
+            )
+        return result
+
+    @cached_property
+    def intercept(self) -> float:
+        return self.program.constant + float(self.pulls @ self.program.offset - self.conjugates.sum())
+
+    @cached_property
+    def valid(self) -> bool:
+        return bool(not self.unbalanced.any() and (self.weights >= 0).all() and np.isfinite(self.intercept))
+
+    def noise(self, near: Point) -> float:
+        """The rounding error to expect in the Lagrangian's value near a point."""
+        constants = self.program.constant_size + self.pull_sizes @ self.program.offset_size
+        return EPSILON * float(constants + np.abs(self.conjugates).sum() + self.slope_size @ near.sizes)
+
+    def bound(self, near: Point) -> float:
+        """A lower bound on the optimum, which is expected to lie no farther out than `near`."""
+        if not self.valid:
+            return -np.inf
+        value = (
+            self.intercept + float(self.slope @ np.where(np.isfinite(near.z), near.z, 0.0)) - self.noise(near)
+        )
+        return value if np.isfinite(value) else -np.inf
+
+
+def _moved(old: Array, change: Array) -> Array:
+    new = old + change
+    return np.where(np.abs(new) <= CANCELLED * np.abs(change), 0.0, new)

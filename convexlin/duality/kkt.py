@@ -1,0 +1,83 @@
+"""The four KKT residuals of a point, by constraint and by variable."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from convexlin.duality.check.judgement import Judge
+from convexlin.duality.check.point import Point
+from convexlin.duality.check.tangent import Tangent
+from convexlin.duality.model.affine import Array
+from convexlin.duality.model.rules.base import TINY
+from convexlin.duality.model.rules.cones import NegativeSemidefinite, Nonpositive
+from convexlin.duality.model.translation import Translation
+from convexlin.duality.report import KKT, ConstraintResiduals, Residual
+
+
+def kkt_residuals(translation: Translation, judge: Judge, tangent: Tangent, held: Array, scale: float) -> KKT:
+    """Residuals with the multipliers of `tangent`; dual feasibility is that of the multipliers `held`."""
+    point, program = judge.point, translation.program
+    scale = max(scale, abs(point.value) if np.isfinite(point.value) else 0.0, TINY)
+    stationarity = _stationarity(point, tangent, judge)
+    slackness, misfit = np.zeros(program.height), np.zeros(program.height)
+    for r in program.restrictions:
+        products = tangent.pulls[r.rows] * point.rows[r.rows]
+        if isinstance(r.cone, Nonpositive):
+            slackness[r.rows] = np.abs(np.nan_to_num(products)) / scale
+        elif isinstance(r.cone, NegativeSemidefinite):
+            slackness[r.rows.start] = abs(products.sum()) / scale
+        if (multiplier := held[r.rows]).any():
+            misfit[r.rows] = np.abs(multiplier - r.cone.clip(multiplier)) / np.abs(multiplier).max()
+    slackness[translation.hidden] = 0
+    constraints = {
+        entry.label: ConstraintResiduals(
+            *(_worst(by_row[entry.rows]) for by_row in (judge.excess, misfit, slackness))
+        )
+        for entry in translation.constraints
+    }
+    variables = {name: _worst(placed.read(stationarity)) for name, placed in translation.variables.items()}
+    return KKT(
+        stationarity=max((residual.value for residual in variables.values()), default=0.0),
+        primal_feasibility=float(judge.excess.max(initial=0.0)),
+        dual_feasibility=float(misfit.max(initial=0.0)),
+        complementary_slackness=float(
+            max(slackness.max(initial=0.0), _kink_gap(translation, point, tangent) / scale)
+        ),
+        constraints=constraints,
+        variables=variables,
+    )
+
+
+def _stationarity(point: Point, tangent: Tangent, judge: Judge) -> Array:
+    """|∇L| over the summed sizes of its terms. A smooth rule gives its gradient, and another its multiplier."""
+    program, state = point.program, tangent.state.copy()
+    for term in program.terms:
+        if term.rule.smooth:
+            state[term.rows] = term.rule.gradient(term.of(point.rows)).ravel()
+    at_point = tangent if np.array_equal(state, tangent.state) else Tangent(program, state)
+    slope = np.abs(at_point.slope)
+    result = slope / np.maximum(at_point.slope_size, TINY)
+    if result.max(initial=0.0) > judge.tol:  # where every term vanishes, their ratio means nothing
+        units = judge.units(point)
+        result = np.minimum(result, slope * units.columns / units.objective)
+    return np.where(np.isnan(result), np.inf, result)
+
+
+def _kink_gap(translation: Translation, point: Point, tangent: Tangent) -> float:
+    """The largest Fenchel–Young term of a rule that is not smooth: its form of complementary slackness."""
+    largest = 0.0
+    for term in point.program.terms:
+        if not term.rule.smooth:
+            touching = (term.of(tangent.pulls) * term.of(point.rows)).sum(axis=1) - tangent.conjugates[
+                term.outputs
+            ]
+            gaps = tangent.weights[term.outputs] * point.z[term.outputs] - touching
+            largest = max(largest, np.nanmax(gaps, where=~term.of(translation.hidden)[:, 0], initial=0.0))
+    return largest
+
+
+def _worst(residuals: Array) -> Residual:
+    if residuals.size == 0:
+        return Residual(0.0, ())
+    row = np.unravel_index(residuals.argmax(), residuals.shape)
+    return Residual(float(residuals[row]), tuple(map(int, row)))

@@ -1,0 +1,260 @@
+"""Affine maps z ↦ Az + b that keep a data matrix as it was given, with no copy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+Array = np.ndarray
+
+# Below this many entries a product is spelled out, so that loops of small products stay one flat list.
+SMALL_PRODUCT = 256
+
+
+class Entries(NamedTuple):
+    """Coordinates and values of a sparse matrix. Repeated coordinates add."""
+
+    rows: Array
+    columns: Array
+    values: Array
+
+
+def join(parts: Sequence[Entries]) -> Entries:
+    if not parts:
+        return Entries(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+    return parts[0] if len(parts) == 1 else Entries(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def entries_of(matrix: Any) -> Entries:
+    if sparse.issparse(matrix):
+        coordinates = matrix.tocoo()
+        return Entries(coordinates.row.astype(int), coordinates.col.astype(int), coordinates.data)
+    rows, columns = np.nonzero(matrix)
+    return Entries(rows, columns, matrix[rows, columns])
+
+
+class Data:
+    """A dense or sparse matrix, with what is derived from it computed once."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix
+
+    @cached_property
+    def magnitude(self) -> Any:
+        return abs(self.matrix)
+
+    @cached_property
+    def column_counts(self) -> Array:
+        if sparse.issparse(self.matrix):
+            return self.matrix.count_nonzero(axis=0)
+        if self.matrix.all():
+            return np.full(self.matrix.shape[1], len(self.matrix))
+        return np.count_nonzero(self.matrix, axis=0)
+
+
+@dataclass(frozen=True)
+class Product:
+    """Adds outer ∘ vec(M (inner ∘ z[columns])) to `rows`. `columns` and `inner` are matrices."""
+
+    data: Data
+    columns: Array
+    inner: Array
+    outer: Array
+    rows: Array
+
+    def entries(self) -> Entries:
+        i, j, values = entries_of(self.data.matrix)
+        count = self.columns.shape[1]
+        outputs = (i[:, None] * count + np.arange(count)).ravel()
+        values = (values[:, None] * self.inner[j]).ravel() * self.outer[outputs]
+        return Entries(self.rows[outputs], self.columns[j].ravel(), values)
+
+
+@dataclass(frozen=True, eq=False)
+class Affine:
+    """A vector of affine functions. `offset_size` sums the magnitudes of what was added into `offset`."""
+
+    offset: Array
+    offset_size: Array
+    parts: tuple[Entries, ...] = ()
+    products: tuple[Product, ...] = ()
+
+    @staticmethod
+    def constant(values: Array) -> Affine:
+        return Affine(values, np.abs(values))
+
+    @staticmethod
+    def pick(columns: Array, values: Array | None = None) -> Affine:
+        """Row i is values[i] · z[columns[i]]."""
+        size = len(columns)
+        part = Entries(np.arange(size), columns, np.ones(size) if values is None else values)
+        return Affine(np.zeros(size), np.zeros(size), (part,))
+
+    @staticmethod
+    def total(terms: Sequence[Affine]) -> Affine:
+        offset, size = terms[0].offset, terms[0].offset_size
+        for term in terms[1:]:
+            offset, size = offset + term.offset, size + term.offset_size
+        parts = tuple(part for term in terms for part in term.parts)
+        products = tuple(product for term in terms for product in term.products)
+        return Affine(offset, size, (join(parts),) if parts else (), products)
+
+    @staticmethod
+    def stack(pieces: Sequence[Affine]) -> Affine:
+        if len(pieces) == 1:
+            return pieces[0]
+        parts, products, start = [], [], 0
+        for piece in pieces:
+            parts += [Entries(rows + start, columns, values) for rows, columns, values in piece.parts]
+            products += [replace(product, rows=product.rows + start) for product in piece.products]
+            start += piece.size
+        offset = np.concatenate([piece.offset for piece in pieces])
+        size = np.concatenate([piece.offset_size for piece in pieces])
+        return Affine(offset, size, (join(parts),) if parts else (), tuple(products))
+
+    @property
+    def size(self) -> int:
+        return len(self.offset)
+
+    def __add__(self, other: Affine) -> Affine:
+        return Affine.total([self, other])
+
+    def __neg__(self) -> Affine:
+        return self.scaled(-1.0)
+
+    def __sub__(self, other: Affine) -> Affine:
+        return self + -other
+
+    def linear_part(self) -> Affine:
+        return replace(self, offset=np.zeros(self.size), offset_size=np.zeros(self.size))
+
+    def scaled(self, factors: Array | float) -> Affine:
+        def at(rows: Array) -> Array | float:
+            return factors[rows] if isinstance(factors, np.ndarray) else factors
+
+        return Affine(
+            self.offset * factors,
+            self.offset_size * abs(factors),
+            tuple(Entries(rows, columns, values * at(rows)) for rows, columns, values in self.parts),
+            tuple(replace(p, outer=p.outer * at(p.rows)) for p in self.products),
+        )
+
+    def summed(self, targets: Array, size: int) -> Affine:
+        """Row i is added into row targets[i]."""
+        return Affine(
+            np.bincount(targets, self.offset, size),
+            np.bincount(targets, self.offset_size, size),
+            tuple(Entries(targets[rows], columns, values) for rows, columns, values in self.parts),
+            tuple(replace(p, rows=targets[p.rows]) for p in self.products),
+        )
+
+    def take(self, rows: Array) -> Affine:
+        if len(rows) == self.size and np.array_equal(rows, np.arange(self.size)):
+            return self
+        if self._picked is not None:
+            part = Entries(np.arange(len(rows)), self._picked.columns[rows], self._picked.values[rows])
+        else:
+            starts, columns, values = self._by_row
+            counts = starts[rows + 1] - starts[rows]
+            places = np.repeat(starts[rows] - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
+            part = Entries(np.repeat(np.arange(len(rows)), counts), columns[places], values[places])
+        return Affine(self.offset[rows], self.offset_size[rows], (part,))
+
+    def premultiplied(self, data: Data, count: int = 1) -> Affine:
+        """M @ self, where self is a matrix with `count` columns, stored row by row."""
+        matrix, size = data.matrix, data.matrix.shape[0] * count
+        offset, offset_size = np.zeros(size), np.zeros(size)
+        if self.offset_size.any():
+            offset = (matrix @ self.offset.reshape(-1, count)).ravel()
+            offset_size = (data.magnitude @ self.offset_size.reshape(-1, count)).ravel()
+        if self._picked is not None:
+            columns, inner = (array.reshape(-1, count) for array in self._picked[1:])
+            product = Product(data, columns, inner, np.ones(size), np.arange(size))
+            if matrix.size * count < SMALL_PRODUCT:
+                return Affine(offset, offset_size, (product.entries(),))
+            return Affine(offset, offset_size, (), (product,))
+        rows, columns, values = self.entries
+        used, compact = np.unique(columns, return_inverse=True)
+        inner_matrix = sparse.csr_array((values, (rows, compact)), shape=(self.size, len(used)))
+        operator = matrix if count == 1 else sparse.kron(matrix, sparse.eye_array(count), format="csr")
+        rows, compact, values = entries_of(operator @ inner_matrix)
+        return Affine(offset, offset_size, (Entries(rows, used[compact], values),))
+
+    @cached_property
+    def entries(self) -> Entries:
+        rows, columns, values = join([*self.parts, *(product.entries() for product in self.products)])
+        kept = values != 0
+        return (
+            Entries(rows, columns, values) if kept.all() else Entries(rows[kept], columns[kept], values[kept])
+        )
+
+    def matrix(self, width: int) -> sparse.csr_array:
+        rows, columns, values = self.entries
+        return sparse.csr_array((values, (rows, columns)), shape=(self.size, width))
+
+    @cached_property
+    def singletons(self) -> Entries:
+        """The rows that hold one column alone."""
+        rows, columns, values = join(self.parts)
+        alone = np.bincount(rows, minlength=self.size) == 1
+        for product in self.products:
+            alone[product.rows] = False
+        kept = alone[rows] & (values != 0)
+        return Entries(rows[kept], columns[kept], values[kept])
+
+    @cached_property
+    def _picked(self) -> Entries | None:
+        """The entries, if row i holds entry i and no other."""
+        if len(self.parts) != 1 or self.products:
+            return None
+        return self.parts[0] if np.array_equal(self.parts[0].rows, np.arange(self.size)) else None
+
+    @cached_property
+    def _by_row(self) -> tuple[Array, Array, Array]:
+        rows, columns, values = self.entries
+        order = np.argsort(rows, kind="stable")
+        return np.searchsorted(rows[order], np.arange(self.size + 1)), columns[order], values[order]
+
+    def apply(self, z: Array, *, magnitude: bool = False) -> Array:
+        """Az, or with `magnitude` |A|z."""
+        sign = np.abs if magnitude else np.asarray
+        result = np.zeros(self.size)
+        for rows, columns, values in self.parts:
+            result += np.bincount(rows, sign(values) * z[columns], self.size)
+        for p in self.products:
+            image = (p.data.magnitude if magnitude else p.data.matrix) @ (sign(p.inner) * z[p.columns])
+            result += np.bincount(p.rows, sign(p.outer) * image.ravel(), self.size)
+        return result
+
+    def __call__(self, z: Array) -> Array:
+        return self.apply(z) + self.offset
+
+    def magnitude(self, sizes: Array) -> Array:
+        return self.apply(sizes, magnitude=True) + self.offset_size
+
+    def adjoint(self, y: Array, width: int, *, magnitude: bool = False) -> Array:
+        """Aᵀy, or with `magnitude` |A|ᵀy."""
+        sign = np.abs if magnitude else np.asarray
+        result = np.zeros(width)
+        for rows, columns, values in self.parts:
+            result += np.bincount(columns, sign(values) * y[rows], width)
+        for p in self.products:
+            weights = (sign(p.outer) * y[p.rows]).reshape(-1, p.columns.shape[1])
+            image = (p.data.magnitude if magnitude else p.data.matrix).T @ weights
+            result += np.bincount(p.columns.ravel(), (sign(p.inner) * image).ravel(), width)
+        return result
+
+    def column_counts(self, marked: Array, width: int) -> Array:
+        """How many of the marked rows each column appears in; within a product, in proportion."""
+        result = np.zeros(width)
+        for rows, columns, values in self.parts:
+            result += np.bincount(columns, marked[rows] & (values != 0), width)
+        for p in self.products:
+            counts = np.repeat(p.data.column_counts * marked[p.rows].mean(), p.columns.shape[1])
+            result += np.bincount(p.columns.ravel(), counts, width)
+        return result

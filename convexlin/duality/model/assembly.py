@@ -1,0 +1,114 @@
+"""Collects terms and restrictions one by one, and merges like ones into a `Program`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from convexlin.duality.model.affine import Affine, Array
+from convexlin.duality.model.program import Program, Restriction, Term
+from convexlin.duality.model.rules.base import Edge, Rule
+from convexlin.duality.model.rules.cones import Cone, NegativeSemidefinite, Nonpositive
+
+
+@dataclass(eq=False)
+class Slot:
+    """Rows of the program. Where they start is known once it is finished."""
+
+    arguments: Affine
+    hidden: bool
+    outputs: Array | None = None
+    start: int = 0
+
+    @property
+    def rows(self) -> Array:
+        return np.arange(self.start, self.start + self.arguments.size)
+
+
+class Assembly:
+    def __init__(self) -> None:
+        self.width = 0
+        self.hidden = False  # set while a conic form, which the user never wrote, is added
+        self._levels = np.zeros(64, int)  # how deeply each column is nested: 0 for a variable
+        self._terms: dict[tuple[int, Rule, int], list[Slot]] = {}
+        self._restrictions: dict[tuple[Cone, Any], list[Slot]] = {}
+
+    def columns(self, count: int) -> Array:
+        self.width += count
+        if self.width > len(self._levels):
+            self._levels = np.concatenate([self._levels, np.zeros(self.width, int)])
+        return np.arange(self.width - count, self.width)
+
+    def term(self, rule: Rule, arguments: Affine, width: int = 1) -> Slot:
+        used = [part.columns for part in arguments.parts] + [p.columns for p in arguments.products]
+        level = 1 + max((int(self._levels[columns].max(initial=0)) for columns in used), default=0)
+        slot = Slot(arguments, self.hidden, self.columns(arguments.size // width))
+        self._levels[slot.outputs] = level
+        self._terms.setdefault((level, rule, width), []).append(slot)
+        return slot
+
+    def apply(self, rule: Rule, arguments: Affine, width: int = 1) -> Affine:
+        return outputs_of(self.term(rule, arguments, width))
+
+    def restrict(self, cone: Cone, arguments: Affine) -> Slot:
+        if isinstance(cone, Nonpositive) and (vacuous := arguments.offset == -np.inf).any():
+            kept = arguments.linear_part().scaled(1.0 * ~vacuous)  # such a row becomes −1 ≤ 0
+            offset = np.where(vacuous, -1.0, arguments.offset)
+            arguments = Affine(
+                offset, np.where(vacuous, 1.0, arguments.offset_size), kept.parts, kept.products
+            )
+        slot = Slot(arguments, self.hidden)
+        separate = slot if isinstance(cone, NegativeSemidefinite) else None
+        if arguments.size:
+            self._restrictions.setdefault((cone, separate), []).append(slot)
+        return slot
+
+    def finish(self, objective: Affine) -> tuple[Program, Array]:
+        """The program, and which of its rows are hidden."""
+        groups = sorted(self._terms.items(), key=lambda group: group[0][0])
+        terms = [
+            Term(rule, _stacked(slots), np.concatenate([slot.outputs for slot in slots]))
+            for (_, rule, _), slots in groups
+        ]
+        restrictions = [Restriction(cone, _stacked(slots)) for (cone, _), slots in self._restrictions.items()]
+        program = Program(self.width, objective, terms, restrictions)
+        start, hidden = 0, np.zeros(program.height, bool)
+        for slots in [*(slots for _, slots in groups), *self._restrictions.values()]:
+            for slot in slots:
+                slot.start, start = start, start + slot.arguments.size
+                hidden[slot.start : start] = slot.hidden
+        if not (domains := _domains(program)):
+            return program, hidden
+        hidden = np.concatenate([hidden, *(hidden[domain.edge_of] for domain in domains)])
+        return Program(self.width, objective, terms, [*restrictions, *domains]), hidden
+
+
+def outputs_of(slot: Slot) -> Affine:
+    assert slot.outputs is not None
+    return Affine.pick(slot.outputs)
+
+
+def _stacked(slots: list[Slot]) -> Affine:
+    return Affine.stack([slot.arguments for slot in slots])
+
+
+def _domains(program: Program) -> list[Restriction]:
+    """cvxpy's `.value` ignores domains, so each is made a restriction of its own."""
+    found = []
+    for position, term in enumerate(program.terms):
+        if not any(kinds := term.rule.edges(term.width)):
+            continue
+        edges, signs = np.tile(kinds, len(term.outputs)), program.signs[position]
+        if signs is not None:
+            edges[signs.ravel() > 0] = (
+                Edge.NONE
+            )  # cvxpy bounds a convex argument's epigraph, not the argument
+        for kind in (Edge.CLOSED, Edge.STEEP):
+            if len(rows := np.flatnonzero(edges == kind)):
+                arguments = -term.arguments.take(rows)
+                found.append(
+                    Restriction(Nonpositive(), arguments, rows + term.rows.start, kind == Edge.STEEP)
+                )
+    return found

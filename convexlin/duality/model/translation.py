@@ -1,0 +1,127 @@
+"""A cvxpy problem beside its `Program`, with points and multipliers carried in both directions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from convexlin.duality.labels import constraint_labels, unique, variable_names
+from convexlin.duality.model.affine import Array
+from convexlin.duality.model.constraints import Lowered
+from convexlin.duality.model.lowering import Lowering, Placed
+from convexlin.duality.model.program import Program
+from convexlin.duality.support import require_supported
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A constraint of the user's, or one that an attribute or a domain implies (`constraint` is None)."""
+
+    label: str
+    constraint: cp.Constraint | None
+    rows: Array
+    lowered: Lowered | None = None
+
+
+class Translation:
+    """The program always minimises: its objective is `sense` times the user's."""
+
+    def __init__(self, problem: cp.Problem) -> None:
+        require_supported(problem)
+        self.problem = problem
+        self.sense = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
+        lowering = Lowering()
+        self.variables: dict[str, Placed] = {}
+        with np.errstate(all="ignore"):
+            for name, variable in zip(variable_names(problem), problem.variables(), strict=True):
+                lowering.declare(variable, name)
+                self.variables[name] = lowering.placed[variable.id]
+            objective = lowering.lower(problem.objective.expr).scaled(self.sense)
+            for label, constraint in zip(constraint_labels(problem), problem.constraints, strict=True):
+                lowering.constrain(constraint, label)
+            self.program, self.hidden = lowering.assembly.finish(objective)
+            _require_finite(self.program)
+        self.opaque, self.has_hidden_columns = lowering.opaque, lowering.has_hidden_columns
+        self.constraints = self._labelled(lowering)
+
+    def _labelled(self, lowering: Lowering) -> list[Labelled]:
+        written_first = sorted(lowering.constraints, key=lambda entry: entry[1] is None)
+        found: list[Any] = [(label, c, lowered.own.rows, lowered) for label, c, lowered in written_first]
+        for r in self.program.restrictions:
+            if r.edge_of is not None and len(rows := r.rows.start + np.flatnonzero(~self.hidden[r.rows])):
+                rule = next(term.rule for term in self.program.terms if r.edge_of[0] < term.rows.stop)
+                found.append((f"domain of {rule.name}", None, rows, None))
+        labels = unique(entry[0] for entry in found)
+        return [Labelled(label, *entry[1:]) for label, entry in zip(labels, found, strict=True)]
+
+    def held_values(self) -> dict[str, Array | None]:
+        return {name: _value(placed.variable) for name, placed in self.variables.items()}
+
+    def point(self, values: dict[str, Any]) -> Array:
+        """The z of the values that the variables hold. An atom without a rule is evaluated by cvxpy."""
+        z = np.zeros(self.program.width)
+        for name, placed in self.variables.items():
+            z[placed.columns[placed.free]] = values[name][placed.free]
+        for atom, columns in self.opaque:
+            try:
+                z[columns] = np.reshape(atom.value, atom.shape)
+            except ValueError:  # how cvxpy reports a matrix that is not symmetric
+                z[columns] = np.nan
+        return z
+
+    def values(self, z: Array) -> dict[str, Array]:
+        return {name: placed.read(z) for name, placed in self.variables.items()}
+
+    def held_multipliers(self) -> Array:
+        """What the constraints hold, by row; zero where they hold nothing of use."""
+        pulls = np.zeros(self.program.height)
+        for entry in self.constraints:
+            if entry.constraint is None or (lowered := entry.lowered) is None:
+                continue
+            held = [slot.value for slot in entry.constraint.dual_variables]
+            if any(value is None or not np.isfinite(value).all() for value in held):
+                continue
+            for piece, value in zip(lowered.pieces, held, strict=True):
+                pulls[piece.rows] = piece.sign * np.reshape(value, piece.places.shape)
+            if lowered.lead is not None:
+                pulls[entry.rows] = np.abs(np.reshape(held[lowered.lead], entry.rows.shape))
+        return pulls
+
+    def multipliers(self, pulls: Array) -> dict[str, Any]:
+        """Multipliers by label, as `dual_value` would give them."""
+        folded = pulls.copy()
+        for r in self.program.restrictions:
+            if r.edge_of is not None:
+                folded[r.edge_of] -= pulls[r.rows]
+        result = {}
+        for entry in self.constraints:
+            if entry.lowered is not None:
+                pieces = [piece.sign * folded[piece.rows] + 0.0 for piece in entry.lowered.pieces]
+                result[entry.label] = pieces[0] if len(pieces) == 1 else pieces
+        return result
+
+    def shadow_prices(self, pulls: Array) -> dict[str, Array]:
+        return {
+            entry.label: self.sense * entry.lowered.price_sign * pulls[entry.rows] + 0.0
+            for entry in self.constraints
+            if entry.lowered is not None and entry.lowered.price_sign is not None
+        }
+
+
+def _value(variable: cp.Variable) -> Array | None:
+    value = variable.value if variable.sparse_idx is None else variable.value_sparse
+    if value is None:
+        return None
+    return np.asarray(value.toarray() if sparse.issparse(value) else value, dtype=float).reshape(
+        variable.shape
+    )
+
+
+def _require_finite(program: Program) -> None:
+    probe = program.apply(np.ones(program.width)) + program.offset
+    if not (np.isfinite(probe).all() and np.isfinite(program.cost).all() and np.isfinite(program.constant)):
+        raise ValueError("problem has NaN or infinite data, other than an infinite bound that cannot bind")

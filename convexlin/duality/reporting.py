@@ -1,0 +1,146 @@
+"""From the evidence to a `Report`, in the user's names and sense."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from convexlin.duality.check.judgement import Judge
+from convexlin.duality.check.point import Point
+from convexlin.duality.check.tangent import Tangent
+from convexlin.duality.kkt import kkt_residuals
+from convexlin.duality.model.affine import Array
+from convexlin.duality.model.rules.cones import NegativeSemidefinite
+from convexlin.duality.model.translation import Translation
+from convexlin.duality.report import KKT, Report, Status, Witness
+from convexlin.duality.search.diagnosis import Diagnosis
+
+
+def make_report(
+    translation: Translation,
+    diagnosis: Diagnosis,
+    judge: Judge | None,
+    held: Array,
+    tol: float,
+    solver: str | None,
+) -> Report:
+    """`judge` has the point to report on, if there is one; `held` are the multipliers that came with it."""
+    sense, bracket, own = translation.sense, diagnosis.bracket, diagnosis.own
+    status, message, witness = _conclusion(translation, diagnosis, judge)
+    lower, upper = bracket.lower, bracket.upper
+    if status in (Status.INFEASIBLE, Status.UNBOUNDED):
+        lower = upper = np.inf if status == Status.INFEASIBLE else -np.inf
+    elif lower > upper:  # by rounding alone; the hull of the two is still a bracket
+        lower, upper = upper, lower
+    gap = 0.0 if lower == upper else upper - lower
+    value = judge.point.value if judge is not None else upper if status == Status.UNBOUNDED else np.inf
+    tangent = own.bracket.tangent or (own.latest and own.latest[1])
+    if status in (Status.INFEASIBLE, Status.UNBOUNDED) or tangent is None:
+        tangent, pulls = Tangent(translation.program, np.zeros(len(held))), None
+    else:
+        pulls = tangent.pulls
+    return Report(
+        status=status,
+        message=message + _duality_note(diagnosis),
+        sense="minimize" if sense > 0 else "maximize",
+        tol=tol,
+        value=float(sense * value + 0.0),
+        lower=float(lower if sense > 0 else -upper) + 0.0,
+        upper=float(upper if sense > 0 else -lower) + 0.0,
+        gap=float(gap),
+        relative_gap=float(gap / bracket.scale if 0 < gap < np.inf and bracket.scale else gap),
+        dual_value=float(sense * min(diagnosis.dual_value, lower) + 0.0),
+        weak_duality=bool(bracket.lower <= bracket.upper + bracket.allowance(tol)),
+        strong_duality=diagnosis.strong_duality,
+        slater=diagnosis.slater,
+        dual_attained=diagnosis.dual_attained,
+        kkt=KKT() if judge is None else kkt_residuals(translation, judge, tangent, held, bracket.scale),
+        multipliers={} if pulls is None else translation.multipliers(pulls),
+        shadow_prices={} if pulls is None else translation.shadow_prices(pulls),
+        witness=witness,
+        solver=solver,
+    )
+
+
+def _conclusion(
+    translation: Translation, diagnosis: Diagnosis, judge: Judge | None
+) -> tuple[Status, str, Witness | None]:
+    bracket, best = diagnosis.bracket, diagnosis.best
+    if diagnosis.infeasibility is not None:
+        return (
+            Status.INFEASIBLE,
+            "No point satisfies the constraints.",
+            _infeasibility(translation, diagnosis.infeasibility),
+        )
+    if diagnosis.outcome is not None and diagnosis.direction is not None and best is not None:
+        witness = _direction(translation, diagnosis.direction, best)
+        if diagnosis.outcome == Status.UNBOUNDED:
+            return Status.UNBOUNDED, "The objective improves without limit.", witness
+        return Status.UNATTAINED, "The objective has a finite limit, which no point reaches.", witness
+    verdict = "improvable" if judge is None else judge.verdict(bracket)
+    if judge is not None and verdict == "violated":
+        witness = _violation(translation, judge.point, judge.worst_row(bracket))
+        return Status.NOT_OPTIMAL, "The point is not feasible.", witness
+    if verdict == "optimal":
+        limited = bracket.gap > judge.tol * bracket.scale  # type: ignore[union-attr]
+        reach = "as far as double precision can tell" if limited else "within the tolerance"
+        return Status.OPTIMAL, f"The point is feasible and optimal, {reach}.", None
+    if verdict == "improvable" and best is not None:
+        value = translation.sense * bracket.point.value  # type: ignore[union-attr]
+        witness = Witness(
+            "better_point",
+            "a feasible point with a better value",
+            amount=value,
+            point=translation.values(best.z),
+        )
+        missing = "The variables hold no point, but the problem is feasible."
+        return Status.NOT_OPTIMAL, missing if judge is None else "A better feasible point exists.", witness
+    if best is None:
+        missing = "no feasible point was found, and no certificate that there is none"
+    elif bracket.lower == -np.inf:
+        missing = "no multipliers were found that bound the optimum, and no direction that shows it unbounded"
+    else:
+        missing = "the bounds on the optimum could not be brought close enough"
+    return (
+        Status.INCONCLUSIVE,
+        f"Undecided: {missing}. Centring and scaling the data, or a looser tol, may help.",
+        None,
+    )
+
+
+def _duality_note(diagnosis: Diagnosis) -> str:
+    if diagnosis.strong_duality == "fails":
+        return " There is a duality gap: the dual's best value falls short of the optimum."
+    if diagnosis.dual_attained is False:
+        return " The dual does not attain its optimum, so no KKT multipliers exist."
+    return ""
+
+
+def _violation(translation: Translation, point: Point, row: int) -> Witness:
+    entry = next(entry for entry in translation.constraints if (entry.rows == row).any())
+    index = tuple(map(int, np.argwhere(np.atleast_1d(entry.rows) == row)[0]))[: entry.rows.ndim]
+    amount = abs(point.rows[row])
+    for r in point.program.restrictions:
+        if isinstance(r.cone, NegativeSemidefinite) and r.rows.start <= row < r.rows.stop:
+            amount = r.cone.largest_eigenvalue(point.rows[r.rows])
+    amount = np.inf if np.isnan(amount) else float(amount)
+    return Witness("violated_constraint", "the most violated constraint", entry.label, index, amount)
+
+
+def _infeasibility(translation: Translation, ray: Tangent) -> Witness:
+    description = "weighted by these multipliers, the constraints add up to a contradiction"
+    if ray.intercept <= 0:
+        description = "these multipliers confine the constraints to a face of theirs, which is empty"
+    size = max((np.abs(ray.pulls[r.rows]).max() for r in ray.program.restrictions), default=1.0)
+    multipliers = translation.multipliers(ray.pulls / size)
+    return Witness("infeasibility", description, amount=ray.intercept / size, multipliers=multipliers)
+
+
+def _direction(translation: Translation, direction: Array, start: Point) -> Witness:
+    values = translation.values(direction)
+    size = max(np.abs(value).max(initial=0.0) for value in values.values()) or 1.0
+    return Witness(
+        "direction",
+        "from the point, the objective can be improved for ever by moving in this direction",
+        point=translation.values(start.z),
+        direction={name: value / size + 0.0 for name, value in values.items()},
+    )

@@ -1,0 +1,1 @@
+"""Proposing points, multipliers and certificates. Nothing here is believed until `check` accepts it."""

@@ -1,0 +1,129 @@
+"""Hand a program to a conic solver, in natural units, and read back a multiplier for every row."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import linalg, sparse
+
+from convexlin.duality.check.point import Point
+from convexlin.duality.check.tangent import Tangent
+from convexlin.duality.check.units import Units
+from convexlin.duality.model.affine import Array
+from convexlin.duality.model.program import Program
+from convexlin.duality.model.rules.cones import NegativeSemidefinite
+from convexlin.duality.model.rules.powers import Quadratic
+
+# Clarabel holds a dense matrix of (side²/2)² entries for a semidefinite block; past this, SCS takes over.
+LARGEST_INTERIOR_SIDE = 130
+WHITENING_WORK = 2e10
+
+OPTIONS: dict[str, dict[str, Any]] = {
+    "CLARABEL": {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "accept_unknown": True},
+    "SCS": {"eps": 1e-9, "max_iters": 20_000},
+    "HIGHS": {},
+}
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """How to pose the program."""
+
+    solver: str = "CLARABEL"
+    whiten: bool = False  # make the columns that many rows share orthonormal, which undoes offsets
+    cautious: bool = False  # shorter steps, which get an exponential cone past a stall
+
+
+@dataclass(frozen=True)
+class Proposal:
+    claim: str
+    point: Point | None = None
+    tangent: Tangent | None = None
+
+
+def propose(
+    program: Program, units: Units, attempt: Attempt, objective_size: float | None = None
+) -> Proposal:
+    size = objective_size or units.objective
+    spans = np.concatenate(
+        [term.rule.span(term.of(units.rows)).ravel() for term in program.terms]
+        + [r.cone.span(units.rows[r.rows]) for r in program.restrictions]
+        + [np.zeros(0)]
+    )
+    columns = np.flatnonzero(~program.is_output | program.nested)
+    rows, places, values = program.entries
+    matrix = sparse.csr_array((values / spans[rows], (rows, places)), shape=(program.height, program.width))
+    basis = sparse.diags_array(units.columns, format="csc")[:, columns]
+    if attempt.whiten:
+        basis = basis @ _whitening(sparse.csc_array(matrix @ basis), program.is_output[columns])
+    matrix, offset = sparse.csr_array(matrix @ basis), program.offset / spans
+
+    x = cp.Variable(len(columns))
+    objective, constraints, links = (program.cost @ basis / size) @ x, [], []
+    for term in program.terms:
+        a = cp.Variable((len(term.outputs), term.width))
+        links.append(cp.Zero(matrix[term.rows] @ x + offset[term.rows] - cp.vec(a, order="C")))
+        value, nested = term.rule.expression(a, term.of(spans), constraints), program.nested[term.outputs]
+        if nested.any():
+            outputs = term.outputs[nested]
+            bound = x[np.searchsorted(columns, outputs)]
+            constraints.append(
+                cp.multiply(1 / units.columns[outputs], value if nested.all() else value[nested]) <= bound
+            )
+        if (prices := np.where(nested, 0.0, program.cost[term.outputs])).any():
+            objective = objective + (prices / size) @ value
+    links += [r.cone.constraint(matrix[r.rows] @ x + offset[r.rows]) for r in program.restrictions]
+    problem = cp.Problem(cp.Minimize(objective), links + constraints)
+    if (claim := _run(problem, program, attempt)) not in cp.settings.SOLUTION_PRESENT or x.value is None:
+        return Proposal(claim)
+
+    point = Point(program, basis @ x.value)
+    push = program.over_rows([np.ravel(link.dual_value) for link in links]).astype(float) * size / spans
+    state = np.zeros(program.height)
+    for term in program.terms:
+        if isinstance(term.rule, Quadratic):
+            state[term.rows], push[term.rows] = point.rows[term.rows], 0
+    return Proposal(claim, point, Tangent(program, state, np.nan_to_num(push)))
+
+
+def _run(problem: cp.Problem, program: Program, attempt: Attempt) -> str:
+    solver = attempt.solver
+    blocks = [r.arguments.size for r in program.restrictions if isinstance(r.cone, NegativeSemidefinite)]
+    if max(blocks, default=0) > LARGEST_INTERIOR_SIDE**2:
+        solver = "SCS"
+    options = OPTIONS[solver] | (
+        {"max_step_fraction": 0.8} if attempt.cautious and solver == "CLARABEL" else {}
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # an inaccurate answer is only a proposal
+        try:
+            problem.solve(solver=solver, **options)
+        except (cp.SolverError, ValueError):
+            return cp.SOLVER_ERROR
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # Clarabel's failures in Rust are not Exceptions
+                raise
+            return cp.SOLVER_ERROR
+    return problem.status
+
+
+def _whitening(matrix: sparse.csc_array, fixed: Array) -> sparse.csc_array:
+    """A change of basis that makes the well-filled columns orthogonal, each with entries of about one."""
+    height, width = matrix.shape
+    counts = np.diff(matrix.indptr)
+    chosen = np.flatnonzero(~fixed & (counts >= max(2, counts.max(initial=0) / 8)))
+    if len(chosen) < 2 or height * len(chosen) ** 2 > WHITENING_WORK:
+        return sparse.eye_array(width, format="csc")
+    _, values, right = linalg.svd(matrix[:, chosen].toarray(), full_matrices=height < len(chosen))
+    values = np.concatenate([values, np.zeros(len(chosen) - len(values))])
+    block = right.T * np.where(values > 1e-15 * values[0], values[0] / np.maximum(values, 1e-300), 1.0)
+    others = np.setdiff1d(np.arange(width), chosen)
+    rows = np.concatenate([np.repeat(chosen, len(chosen)), others])
+    columns = np.concatenate([np.tile(chosen, len(chosen)), others])
+    return sparse.csc_array(
+        (np.concatenate([block.ravel(), np.ones(len(others))]), (rows, columns)), (width, width)
+    )

@@ -1,0 +1,182 @@
+"""Everything that can be established about a program: its optimum, or why it has none."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from convexlin.duality.check.bracket import Bracket
+from convexlin.duality.check.point import Point
+from convexlin.duality.check.tangent import Tangent
+from convexlin.duality.model.affine import Array
+from convexlin.duality.model.program import Program
+from convexlin.duality.report import Finding, Status
+from convexlin.duality.search.closing import Closing
+from convexlin.duality.search.dual_faces import dual_optimum, first_order_optimum, relax
+from convexlin.duality.search.feasibility import proves_infeasible, without_objective
+from convexlin.duality.search.rays import Faders, cannot_fade, faders_at, fading_ray, improving_ray
+from convexlin.duality.search.settling import Settled, settle
+
+CLEAR_GAP = 100  # a duality gap is reported only if it is this many times the tolerance
+
+
+@dataclass
+class Hints:
+    """What a solver offers besides a point and multipliers. Each is checked like anything else."""
+
+    interior: Array | None = None
+    directions: list[Array] = field(default_factory=list)
+    farkas: Array | None = None  # by row
+
+
+@dataclass
+class Diagnosis:
+    own: Closing  # the search on the program as given, whose multipliers are the user's
+    bracket: Bracket  # on the optimum; that of a face, where Slater's condition fails
+    outcome: Status | None = None  # infeasible, unbounded or unattained
+    infeasibility: Tangent | None = None
+    direction: Array | None = None
+    slater: Finding = "unknown"
+    strong_duality: Finding = "unknown"
+    dual_value: float = -np.inf
+    dual_attained: bool | None = None
+
+    @property
+    def best(self) -> Point | None:
+        """The best feasible point, in the program as given."""
+        point, program = self.bracket.point, self.own.program
+        return (
+            point if point is None or point.program is program else Point(program, point.z[: program.width])
+        )
+
+
+def diagnose(closing: Closing, hints: Hints | None = None) -> Diagnosis:
+    """Continue a search, which may have been started from a proposed point, to its end."""
+    hints, program = hints or Hints(), closing.program
+    result = Diagnosis(closing, closing.bracket)
+    if hints.farkas is not None:
+        ray = Tangent(without_objective(program), np.zeros(program.height), hints.farkas)
+        if proves_infeasible(ray, Point(program, closing.bracket.data_units.columns)):
+            return _infeasible(result, ray)
+    if hints.interior is not None:
+        closing.bracket.offer_point(Point(program, hints.interior))
+    if (
+        closing.bracket.interior is not None
+        and hints.directions
+        and _follow_rays(result, closing, hints, False)
+    ):
+        return _with_duality(result, Settled(closing))
+    settled = settle(closing)
+    if settled.infeasibility is not None:
+        return _infeasible(result, settled.infeasibility)
+    search, result.bracket = settled.closing, settled.closing.bracket
+    if not _follow_rays(result, search, Hints(), True) and not search.done:
+        had_point = search.bracket.point is not None
+        search.persist()
+        if not had_point:
+            _follow_rays(result, search, Hints(), True)
+        if result.outcome is None and search.bracket.lower == -np.inf and search.bracket.interior is not None:
+            _unbounded_along_a_curve(result, search.program)
+    return _with_duality(result, settled)
+
+
+def _infeasible(result: Diagnosis, ray: Tangent) -> Diagnosis:
+    result.outcome, result.infeasibility, result.slater = Status.INFEASIBLE, ray, "fails"
+    result.dual_value = np.inf if result.own.bracket.tangent is not None else -np.inf
+    return result
+
+
+def _follow_rays(result: Diagnosis, search: Closing, hints: Hints, may_solve: bool) -> bool:
+    """Look for a direction that makes the optimum unbounded or unattained, and say whether one was found."""
+    bracket, program = search.bracket, search.program
+    if bracket.point is None:
+        return False
+    candidates = [*hints.directions, bracket.point.z]
+    if bracket.lower == -np.inf:
+        result.direction = improving_ray(program, bracket.data_units if may_solve else None, candidates)
+        if result.direction is not None:
+            result.outcome = Status.UNBOUNDED
+            return True
+    if (faders := faders_at(bracket.point)) is None:
+        return False
+    if bracket.gap < np.inf and cannot_fade(program, faders, 2 * bracket.gap + 10 * bracket.noise):
+        return False
+    if (ray := fading_ray(program, faders, bracket.data_units if may_solve else None, candidates)) is None:
+        return False
+    slack = faders.clear_slack(ray)
+    if np.isinf(faders.gains[slack > 0]).any():
+        result.outcome, result.direction = Status.UNBOUNDED, ray.z
+        return True
+    _approach(search, faders, ray, slack)
+    if bracket.lower == -np.inf:
+        search.persist(2)
+    if bracket.lower > -np.inf:
+        result.outcome, result.direction = Status.UNATTAINED, ray.z
+    return result.outcome is not None
+
+
+def _approach(search: Closing, faders: Faders, ray: Point, slack: Array) -> None:
+    """Close the bracket on an infimum: from above far along the ray, and from below by the tangents at its end."""
+    program, bracket, distance = search.program, search.bracket, 40 / slack[slack > 0].min()
+    for growth in (1.0, 1e4, 1e8, 1e12):
+        if bracket.closed or bracket.point is None:
+            return
+        far = Point(program, bracket.point.z + growth * distance * ray.z)
+        limit, state = far.rows.copy(), np.zeros(program.height)
+        limit[faders.rows] -= faders.signs * np.where(slack > 0, 1e300, 0.0)
+        known = np.zeros(program.height, bool)
+        if bracket.tangent is not None or search.latest is not None:
+            state[:], known[:] = (bracket.tangent or search.latest[1]).state, True  # type: ignore[index]
+        for term in program.terms:
+            if term.rule.fading(term.of(limit)) is not None:
+                state[term.rows], known[term.rows] = term.rule.gradient(term.of(limit)).ravel(), True
+        search.start(far, Tangent(program, state), known)
+
+
+def _unbounded_along_a_curve(result: Diagnosis, program: Program) -> None:
+    """With a Slater point there is no gap, so a dual with no feasible point means no lower bound."""
+    relaxed, first = relax(program)
+    if first is not None and improving_ray(relaxed, Bracket(relaxed, 0.0).data_units) is not None:
+        result.outcome, result.direction = Status.UNBOUNDED, first
+
+
+def _with_duality(result: Diagnosis, settled: Settled) -> Diagnosis:
+    own, bracket = result.own.bracket, result.bracket
+    result.dual_value = own.lower
+    if settled.exposure is None and own.interior is not None:
+        result.slater, result.strong_duality = "holds", "holds"
+        result.dual_attained = True if own.lower > -np.inf else None
+    elif settled.exposure is None:
+        if own.closed or result.outcome == Status.UNBOUNDED:
+            result.strong_duality = "holds"
+    else:
+        result.slater = "fails"
+        if result.outcome == Status.UNBOUNDED:
+            result.strong_duality = "holds"
+        elif bracket.closed_at(max(bracket.tol, 1e-7)):
+            _without_slater(result, settled.steep)
+    return result
+
+
+def _without_slater(result: Diagnosis, steep: bool) -> None:
+    own, bracket, best = result.own.bracket, result.bracket, result.best
+    allowance = bracket.allowance(max(bracket.tol, 1e-7))
+    if own.lower < bracket.lower - allowance:
+        lower, upper = dual_optimum(own.program, bracket.tol)
+        result.dual_value = max(own.lower, lower)
+        if upper < bracket.lower - CLEAR_GAP * allowance:
+            result.strong_duality = "fails"
+            return
+        if lower < bracket.lower - 2 * allowance:
+            return
+    result.strong_duality = "holds"
+    result.dual_value = min(result.dual_value, bracket.lower)
+    if steep:
+        result.dual_attained = False
+    elif best is not None and result.outcome is None:
+        flat = first_order_optimum(best)
+        if flat.upper < bracket.lower - CLEAR_GAP * allowance:
+            result.dual_attained = False
+        elif flat.lower >= bracket.lower - 2 * allowance and not flat.program.curved.any():
+            result.dual_attained = True

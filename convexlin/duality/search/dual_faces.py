@@ -1,0 +1,120 @@
+"""What the dual itself reaches, where Slater's condition does not settle it.
+
+A direction along which the objective is level and some row gains slack forces that row's multiplier to zero.
+Dropping the row leaves the dual as it was. When no such direction is left there is no gap, so the optimum of
+what remains is the dual's.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from convexlin.duality.check.bracket import Bracket
+from convexlin.duality.check.point import Point
+from convexlin.duality.check.units import Units, natural_units
+from convexlin.duality.model.affine import Affine, Array
+from convexlin.duality.model.program import Program, Term
+from convexlin.duality.model.rules.base import Edge
+from convexlin.duality.model.rules.cones import NegativeSemidefinite, Nonpositive
+from convexlin.duality.model.rules.homogeneous import Norm
+from convexlin.duality.model.rules.polyhedral import Linear
+from convexlin.duality.search.rays import best_direction, improving_ray, recession
+from convexlin.duality.search.settling import optimise
+from convexlin.duality.search.surgery import Draft, split_spectrum
+
+MOST_RELAXATIONS = 20
+NONZERO = 1e-7
+
+
+def relax(program: Program) -> tuple[Program, Array | None]:
+    """A program with the same dual and no duality gap, and the first direction that led to it."""
+    first = None
+    for _ in range(MOST_RELAXATIONS):
+        units = natural_units(program)
+        draft = recession(program, level=True)
+        draft.objective = _tightness(program, units)
+        if (direction := best_direction(draft, program, units)) is None:
+            break
+        ray = Point(recession(program, level=True).finish(), direction)
+        program, first = _along(program, ray, units), direction if first is None else first
+    return program, first
+
+
+def dual_optimum(program: Program, tol: float) -> tuple[float, float]:
+    """Bounds on the dual's optimal value."""
+    relaxed, _ = relax(program)
+    if improving_ray(relaxed, natural_units(relaxed)) is not None:
+        return -np.inf, -np.inf
+    bracket = optimise(relaxed, tol).bracket
+    return bracket.lower, bracket.upper
+
+
+def _tightness(program: Program, units: Units) -> Affine:
+    """Negative if a direction gives some row slack, or runs along the side of a norm's cone."""
+    weights = np.zeros(program.height)
+    for r in program.restrictions:
+        if isinstance(r.cone, Nonpositive | NegativeSemidefinite):
+            scale = units.rows[r.rows]
+            weights[r.rows] = (r.cone.inward(scale) > 0) / scale
+    cost = np.zeros(program.width)
+    for r in program.restrictions:
+        cost += r.arguments.adjoint(weights[r.rows], program.width)
+    for term in program.terms:
+        if isinstance(term.rule, Norm):
+            cost[term.outputs] = 0
+        elif term.rule.recession().side == -1:
+            cost += term.arguments.adjoint(1 / units.rows[term.rows], program.width)
+    return Affine.pick(np.arange(program.width), cost).summed(np.zeros(program.width, int), 1)
+
+
+def _along(program: Program, ray: Point, units: Units) -> Program:
+    rates = np.where(
+        np.abs(ray.rows[: program.height]) > NONZERO * units.rows, ray.rows[: program.height], 0.0
+    )
+    draft = Draft(program)
+    for term in program.terms:
+        rule, d = term.rule, term.of(rates)
+        moving = d.any(axis=1) & rule.curved & (term.width == 1 or rule.degree == 1)
+        slopes = rule.gradient(d if rule.degree == 1 else np.sign(d) * 1e300)
+        slopes = np.where(
+            np.abs(slopes) * term.of(units.rows) > 1e-30 * units.columns[term.outputs, None], slopes, 0
+        )
+        steep = ((d == 0) & (np.array(rule.edges(term.width)) == Edge.STEEP)).any(axis=1)
+        _linearise(draft, term, moving, slopes, np.where(steep, np.inf, rule.conjugate(slopes)))
+    for r in program.restrictions:
+        if isinstance(r.cone, NegativeSemidefinite):
+            draft.compress(r, split_spectrum(-rates[r.rows], units.rows[r.rows], NONZERO)[1])
+        else:
+            draft.keep_rows(r, rates[r.rows] >= 0)
+    return draft.finish()
+
+
+def _linearise(draft: Draft, term: Term, chosen: Array, slopes: Array, conjugates: Array) -> None:
+    """Put tangents in place of the chosen rows. Where no tangent has the slope, the output is left free."""
+    draft.keep(term, ~chosen)
+    if (tangent := chosen & np.isfinite(conjugates)).any():
+        arguments = term.arguments.take(np.flatnonzero(np.repeat(tangent, term.width)))
+        draft.terms.append(
+            Term(Linear(slopes[tangent], conjugates[tangent]), arguments, term.outputs[tangent])
+        )
+
+
+def first_order_optimum(point: Point) -> Bracket:
+    """The program with each curve replaced by its tangent at an optimum, near that optimum.
+
+    It has the same KKT conditions there, so multipliers exist only if it too has its optimum there.
+    """
+    program = point.program
+    draft, units = Draft(program), natural_units(program, point.sizes)
+    for term in program.terms:
+        rule, a = term.rule, term.of(point.rows)
+        apex = (np.abs(a) <= NONZERO * term.of(units.rows)).all(axis=1) & (not rule.smooth)
+        state = rule.gradient(np.where(np.abs(a) > 1e-13 * term.of(units.rows), a, 0.0))
+        _linearise(draft, term, ~apex & rule.curved, rule.slope(state), rule.conjugate(state))
+    for r in program.restrictions:
+        if isinstance(r.cone, NegativeSemidefinite):
+            draft.compress(r, split_spectrum(-point.rows[r.rows], units.rows[r.rows], NONZERO)[1])
+        else:
+            draft.keep_rows(r, np.ones(r.arguments.size, bool))
+    draft.box(np.flatnonzero(~program.is_output), point.z, units.columns)
+    return optimise(draft.finish(), 1e-7).bracket

@@ -1,0 +1,51 @@
+"""The optimum of a program, on the face that holds its feasible points if none of them is strictly feasible."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from convexlin.duality.check.tangent import Tangent
+from convexlin.duality.model.program import Program
+from convexlin.duality.search.closing import Closing
+from convexlin.duality.search.faces import exposed_face
+from convexlin.duality.search.feasibility import farkas_ray
+
+MOST_REDUCTIONS = 50
+
+
+@dataclass
+class Settled:
+    closing: Closing  # of the program itself, or of its smallest face
+    exposure: Tangent | None = None  # the first certificate that Slater's condition fails
+    steep: bool = False
+    infeasibility: Tangent | None = None
+
+
+def settle(closing: Closing) -> Settled:
+    """One solve, and whatever it takes to find a feasible point that can be trusted."""
+    result = Settled(closing)
+    for _ in range(MOST_REDUCTIONS):
+        if not closing.done:
+            closing.solve()
+        if closing.bracket.point is None and (ray := farkas_ray(closing)) is not None:
+            result.infeasibility = result.exposure or ray
+            break
+        if closing.bracket.interior is None and closing.bracket.point is not None:
+            closing.restore(closing.bracket.point, interior=True)
+        if closing.bracket.interior is not None or not closing.program.curved.any():
+            break
+        if (face := exposed_face(closing)) is None:
+            break
+        result.exposure, result.steep = result.exposure or face.certificate, result.steep or face.steep
+        if face.program is None:
+            result.infeasibility = result.exposure
+            break
+        closing = result.closing = Closing(face.program, closing.bracket.tol)
+    return result
+
+
+def optimise(program: Program, tol: float, attempts: int = 2) -> Closing:
+    settled = settle(Closing(program, tol))
+    if settled.infeasibility is None:
+        settled.closing.persist(attempts)
+    return settled.closing
