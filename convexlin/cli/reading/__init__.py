@@ -1,0 +1,1 @@
+"""CSV and svmlight files as features and labels. What is missing or ambiguous is an error."""
