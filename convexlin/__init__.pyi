@@ -1,5 +1,9 @@
 from .duality.report import Report as Report
 from .duality.report import Status as Status
+from .duality.verify import verify as verify
+from .estimators.svm import SVM as SVM
+from .estimators.svm import InseparableError as InseparableError
+from .estimators.sweep import sweep as sweep
 from .formulations.entropy import conditional_max_entropy as conditional_max_entropy
 from .formulations.entropy import max_entropy as max_entropy
 from .formulations.fisher import fisher_direction as fisher_direction
@@ -13,5 +17,4 @@ from .formulations.svm import svm_dual as svm_dual
 from .formulations.svm import svm_hyperplane as svm_hyperplane
 from .formulations.svm import svm_intercept as svm_intercept
 from .formulations.svm import svm_primal as svm_primal
-from .duality.verify import verify as verify
 from .solving.solve import solve as solve

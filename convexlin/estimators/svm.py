@@ -1,0 +1,268 @@
+"""The support vector machine as a scikit-learn classifier."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from joblib import Parallel, delayed
+from sklearn.utils.class_weight import compute_class_weight
+
+from convexlin.estimators.base import Classifier
+from convexlin.estimators.svm_pairs import Pair, class_pairs, kernel_scores, votes
+from convexlin.inputs.arrays import Matrix
+from convexlin.inputs.kernels import Kernel, resolve_kernel
+from convexlin.inputs.options import as_positive
+from convexlin.inputs.training import TrainingData
+from convexlin.solvers.svm.kernel import CACHE_MEGABYTES, solve_kernel_svm
+from convexlin.solvers.svm.linear import solve_linear_svm
+from convexlin.solvers.svm.solution import SVMSolution
+
+if TYPE_CHECKING:
+    from convexlin.duality.report import Report
+
+_SCORES_AT_ONCE = 2**21
+
+
+class InseparableError(ValueError):
+    """No hard margin separates two classes.
+
+    `ray` has a weight for each row, summing to 1 in each of `classes`, under which both have the same mean.
+    `point` is that mean, where the convex hulls meet; with a kernel it lies in feature space, and is None.
+    """
+
+    def __init__(self, classes: tuple[Any, Any], ray: np.ndarray, point: np.ndarray | None) -> None:
+        super().__init__(classes, ray, point)
+        self.classes, self.ray, self.point = classes, ray, point
+
+    def __str__(self) -> str:
+        where = "in the kernel's feature space, to round-off"
+        if self.point is not None:
+            where = f"at {np.array2string(self.point, precision=6, separator=', ', threshold=8)}"
+        return (
+            f"C=inf asks for a hard margin, but the problem is infeasible: classes {self.classes[0]!r} and "
+            f"{self.classes[1]!r} are not separable, since their convex hulls meet {where}. Use a finite C."
+        )
+
+
+class SVM(Classifier):
+    """min ½‖w‖² + C·Σ weightᵢ·ξᵢ with a free intercept, solved to a relative duality gap of `tol`.
+
+    K classes are fitted one against one. The arguments and the fitted attributes are those of scikit-learn's
+    `SVC`, except that the default kernel is linear and that `C=np.inf` is the hard margin.
+
+    Parameters
+    ----------
+    C : the cost of a unit of slack.
+    kernel : "linear", "poly", "rbf", "sigmoid", "precomputed", or a function of two matrices.
+    gamma, degree, coef0 : the kernel's options.
+    class_weight : None, "balanced", or a factor on the cost for each class.
+    tol : the relative duality gap to reach. A fit that stops short of it warns.
+    cache_size : the megabytes of kernel values to hold at most.
+    decision_function_shape : "ovr" for a column a class, or "ovo" for a column a pair.
+    warm_start : begin at the previous fit, if it had the same shape.
+    n_jobs : how many pairs joblib fits at a time.
+
+    Attributes
+    ----------
+    dual_gap_ : the primal value minus the dual value, summed over the pairs.
+    objective_ : the primal value, summed over the pairs.
+    intercept_range_ : each pair's least and greatest optimal intercept; `intercept_` is the middle.
+    solutions_ : for each pair, the solver's result over the pair's rows, with the second class as +1.
+    """
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        kernel: Any = "linear",
+        gamma: Any = "scale",
+        degree: int = 3,
+        coef0: float = 0.0,
+        *,
+        class_weight: Any = None,
+        tol: float = 1e-8,
+        cache_size: float = CACHE_MEGABYTES,
+        decision_function_shape: str = "ovr",
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.class_weight = class_weight
+        self.tol = tol
+        self.cache_size = cache_size
+        self.decision_function_shape = decision_function_shape
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = isinstance(self.kernel, str) and self.kernel == "precomputed"
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> SVM:
+        """Raises `InseparableError` if C is infinite and two classes overlap."""
+        C = as_positive(self.C, "C", infinite=True)
+        tol, cache_size = as_positive(self.tol, "tol"), as_positive(self.cache_size, "cache_size")
+        if self.decision_function_shape not in ("ovr", "ovo"):
+            raise ValueError(
+                f"decision_function_shape must be 'ovr' or 'ovo', got {self.decision_function_shape!r}."
+            )
+        earlier = dict(enumerate(getattr(self, "solutions_", ()) if self.warm_start else ()))
+        data = self._training_data(X, y, sample_weight)
+        del self.classes_  # a fit that fails or is interrupted leaves the model unfitted
+        kernel = resolve_kernel(
+            self.kernel, data.X, data.weights, gamma=self.gamma, degree=self.degree, coef0=self.coef0
+        )
+        weights = self._row_weights(data)
+        pairs = class_pairs(data)
+        X, used = with_checked_kernel(data.X, kernel, cache_size)
+        jobs = (
+            (
+                pair.take(X, used),
+                pair.signs,
+                row_costs(C, weights[pair.rows]),
+                used,
+                tol,
+                cache_size,
+                earlier.get(k),
+            )
+            for k, pair in enumerate(pairs)
+        )
+        if len(pairs) == 1:
+            solutions = [_solve_pair(*next(jobs))]
+        else:
+            solutions = Parallel(self.n_jobs, prefer="threads")(delayed(_solve_pair)(*job) for job in jobs)
+        for pair, solution in zip(pairs, solutions, strict=True):
+            if solution.ray is not None:
+                raise _inseparable(data, pair, solution.ray, kernel)
+        self._store(data, kernel, pairs, solutions)
+        if not all(solution.converged for solution in solutions):
+            self._warn_unconverged(
+                max(solution.relative_gap for solution in solutions),
+                "Round-off hides the optimum at this C and these units: standardise X, or lower C.",
+            )
+        return self
+
+    def _row_weights(self, data: TrainingData) -> np.ndarray:
+        weights = np.ones(len(data.codes)) if data.weights is None else data.weights
+        if self.class_weight is None:
+            return weights
+        factors = compute_class_weight(
+            self.class_weight, classes=data.classes, y=data.classes[data.codes], sample_weight=weights
+        )
+        if not (np.isfinite(factors) & (factors > 0)).all():
+            raise ValueError(f"class_weight must be positive and finite, got {self.class_weight!r}.")
+        return weights * factors[data.codes]
+
+    def _store(
+        self, data: TrainingData, kernel: Kernel, pairs: list[Pair], solutions: list[SVMSolution]
+    ) -> None:
+        """LIBSVM's layout, in which a pair's score favours its first class unless it is the only pair."""
+        sign = 1.0 if len(pairs) == 1 else -1.0
+        supports = np.zeros(len(data.codes), dtype=bool)
+        for pair, solution in zip(pairs, solutions, strict=True):
+            supports[pair.rows] |= solution.alpha > 0
+        members = [np.flatnonzero(supports & (data.codes == k)) for k in range(len(data.classes))]
+        self.support_ = np.concatenate(members)
+        self.n_support_ = np.array([len(rows) for rows in members])
+        self.support_vectors_ = np.empty((0, 0)) if kernel.name == "precomputed" else data.X[self.support_]
+        self.dual_coef_ = np.zeros((len(members) - 1, len(self.support_)))
+        column = np.zeros(len(supports), dtype=np.intp)
+        column[self.support_] = np.arange(len(self.support_))
+        for pair, solution in zip(pairs, solutions, strict=True):
+            used = np.flatnonzero(solution.alpha)
+            self.dual_coef_[pair.slots[used], column[pair.rows][used]] = (sign * pair.signs * solution.alpha)[
+                used
+            ]
+        if kernel.name == "linear":
+            self.coef_ = sign * np.array([solution.w for solution in solutions])
+        self.intercept_ = sign * np.array([solution.b for solution in solutions])
+        self.intercept_range_ = np.sort(sign * np.array([solution.intercept_range for solution in solutions]))
+        self.objective_ = sum(solution.primal for solution in solutions)
+        self.dual_gap_ = max(self.objective_ - sum(solution.dual for solution in solutions), 0.0)
+        self.n_iter_ = np.array([len(solution.history) for solution in solutions])
+        self.solutions_, self.kernel_, self.classes_ = tuple(solutions), kernel, data.classes
+
+    def _scores(self, X: Any, by_class: bool) -> np.ndarray:
+        X, classes = self._features(X), len(self.classes_)
+        if classes == 2:
+            return self._pair_scores(X)[:, 0]
+        step = max(_SCORES_AT_ONCE // classes**2, 16)
+        blocks = (self._pair_scores(X[first : first + step]) for first in range(0, X.shape[0], step))
+        return np.concatenate([votes(block, classes) if by_class else block for block in blocks])
+
+    def _pair_scores(self, X: Matrix) -> np.ndarray:
+        if self.kernel_.name == "linear":
+            scores = X @ self.coef_.T
+        else:
+            vectors = self.support_ if self.kernel_.name == "precomputed" else self.support_vectors_
+            scores = kernel_scores(self.kernel_, X, vectors, self.dual_coef_, self.n_support_)
+        scores += self.intercept_
+        return scores
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """For two classes, the score of the second. For more, each class's votes, or each pair's score."""
+        return self._scores(X, by_class=self.decision_function_shape == "ovr")
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The class that wins the most pairs; the sum of its scores breaks a tie."""
+        scores = self._scores(X, by_class=True)
+        return self.classes_.take((scores > 0).view(np.int8) if scores.ndim == 1 else scores.argmax(axis=1))
+
+    def verify(
+        self, X: Any, y: Any, sample_weight: Any = None, *, tol: float = 1e-6, prove: bool = False
+    ) -> Report:
+        """The verdict on this fit as a point of `svm_primal`, or of `svm_dual` if it has a kernel.
+
+        For K classes the problem is the sum of the pairs' problems.
+        """
+        from convexlin.estimators.svm_verify import verify_svm  # fitting and predicting do not need cvxpy
+
+        data = self._verification_data(X, y, sample_weight)
+        return verify_svm(self, data, self._row_weights(data), tol, prove)
+
+
+def row_costs(C: float, weights: np.ndarray) -> np.ndarray:
+    return C * weights if math.isfinite(C) else np.where(weights > 0, C, 0.0)
+
+
+def with_checked_kernel(X: Matrix, kernel: Kernel, cache_size: float) -> tuple[Matrix, Kernel]:
+    """Refuse a kernel that is not semidefinite on X, or on as many of its rows as the cache holds."""
+    if kernel.always_semidefinite:
+        return X, kernel
+    rows, most = X.shape[0], min(math.isqrt(int(cache_size * 2**20 / 16)), 5000)
+    if rows <= most or kernel.name == "precomputed":
+        return kernel.gram(X), Kernel("precomputed")
+    kernel.gram(X[np.random.default_rng(0).choice(rows, max(most // 2, 2), replace=False)])
+    return X, kernel
+
+
+def _solve_pair(
+    X: Matrix,
+    signs: np.ndarray,
+    costs: np.ndarray,
+    kernel: Kernel,
+    tol: float,
+    cache_size: float,
+    start: SVMSolution | None,
+) -> SVMSolution:
+    if start is not None and (
+        len(start.alpha) != len(signs) or (start.w is not None and len(start.w) != X.shape[1])
+    ):
+        start = None
+    if kernel.name == "linear":
+        return solve_linear_svm(X, signs, costs, tol=tol, start=start)
+    return solve_kernel_svm(X, signs, costs, kernel, tol=tol, start=start, cache_size=cache_size)
+
+
+def _inseparable(data: TrainingData, pair: Pair, ray: np.ndarray, kernel: Kernel) -> InseparableError:
+    weights = np.zeros(len(data.codes))
+    weights[pair.rows] = ray
+    point = weights @ data.X / 2 if kernel.name == "linear" else None
+    first, second = data.classes[[pair.first, pair.second]].tolist()
+    return InseparableError((first, second), weights, point)

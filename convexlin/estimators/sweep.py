@@ -1,0 +1,67 @@
+"""One model fitted at many values of C, each fit starting from its neighbour's."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.base import clone
+from tqdm import tqdm
+
+from convexlin.inputs.options import as_positive
+
+_QUIET_SECONDS = 2.0
+_RUN_LENGTH = 5  # fits in a task: a run begins cold, and the progress bar moves when one ends
+
+
+def sweep(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    Cs: Iterable[float],
+    *,
+    sample_weight: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+) -> list[Any]:
+    """A fitted copy of `estimator` for each of `Cs`, in their order. `estimator` itself is not changed.
+
+    The fits run from small C to large. With `n_jobs`, joblib takes runs of neighbouring values, on threads or
+    on the backend that `joblib.parallel_config` names. A sweep that lasts two seconds shows a progress bar.
+    """
+    if "C" not in getattr(estimator, "get_params", dict)():
+        raise ValueError(
+            f"estimator must have a parameter C, as SVM and LogisticRegression do; got {estimator!r}."
+        )
+    if not isinstance(Cs, Iterable):
+        raise ValueError(f"Cs must be a sequence of values of C, got {Cs!r}.")
+    values = np.array([as_positive(C, "Each of Cs", infinite=True) for C in Cs])
+    order, workers = np.argsort(values), effective_n_jobs(n_jobs)
+    fits: Iterable[Any]
+    if workers == 1 or len(values) < 2:
+        fits = _warm_fits(estimator, X, y, sample_weight, values[order])
+    else:
+        runs = np.array_split(values[order], min(len(values), max(workers, len(values) // _RUN_LENGTH)))
+        parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+        done = parallel(delayed(_run)(estimator, X, y, sample_weight, run) for run in runs)
+        fits = (model for run in done for model in run)
+    models = list(
+        tqdm(fits, "C", len(values), leave=False, disable=not progress, delay=_QUIET_SECONDS, unit="fit")
+    )
+    return [models[rank] for rank in np.argsort(order)]
+
+
+def _warm_fits(estimator: Any, X: Any, y: Any, sample_weight: Any, values: np.ndarray) -> Iterator[Any]:
+    model = clone(estimator)
+    warm = {"warm_start": True} if "warm_start" in model.get_params() else {}
+    as_given = {name: getattr(estimator, name) for name in warm}
+    for C in values.tolist():
+        model.set_params(C=C, **warm).fit(X, y, sample_weight=sample_weight)
+        yield copy.deepcopy(model).set_params(**as_given)
+
+
+def _run(*arguments: Any) -> list[Any]:
+    return list(_warm_fits(*arguments))
