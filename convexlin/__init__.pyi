@@ -1,6 +1,15 @@
 from .duality.report import Report as Report
 from .duality.report import Status as Status
 from .duality.verify import verify as verify
+from .estimators.indicator import IndicatorRegression as IndicatorRegression
+from .estimators.lda import LDA as LDA
+from .estimators.logistic import LogisticRegression as LogisticRegression
+from .estimators.logistic import SeparationWarning as SeparationWarning
+from .estimators.perceptron import NotSeparableWarning as NotSeparableWarning
+from .estimators.perceptron import Perceptron as Perceptron
+from .estimators.qda import QDA as QDA
+from .estimators.qda import RDA as RDA
+from .estimators.qda import SingularCovarianceWarning as SingularCovarianceWarning
 from .estimators.svm import SVM as SVM
 from .estimators.svm import InseparableError as InseparableError
 from .estimators.sweep import sweep as sweep
@@ -18,3 +27,5 @@ from .formulations.svm import svm_hyperplane as svm_hyperplane
 from .formulations.svm import svm_intercept as svm_intercept
 from .formulations.svm import svm_primal as svm_primal
 from .solving.solve import solve as solve
+from .study.path import svm_path as svm_path
+from .study.table import svm_table as svm_table

@@ -139,7 +139,7 @@ class SVM(Classifier):
             solutions = Parallel(self.n_jobs, prefer="threads")(delayed(_solve_pair)(*job) for job in jobs)
         for pair, solution in zip(pairs, solutions, strict=True):
             if solution.ray is not None:
-                raise _inseparable(data, pair, solution.ray, kernel)
+                raise inseparable(data, pair, solution.ray, kernel)
         self._store(data, kernel, pairs, solutions)
         if not all(solution.converged for solution in solutions):
             self._warn_unconverged(
@@ -260,7 +260,7 @@ def _solve_pair(
     return solve_kernel_svm(X, signs, costs, kernel, tol=tol, start=start, cache_size=cache_size)
 
 
-def _inseparable(data: TrainingData, pair: Pair, ray: np.ndarray, kernel: Kernel) -> InseparableError:
+def inseparable(data: TrainingData, pair: Pair, ray: np.ndarray, kernel: Kernel) -> InseparableError:
     weights = np.zeros(len(data.codes))
     weights[pair.rows] = ray
     point = weights @ data.X / 2 if kernel.name == "linear" else None

@@ -20,7 +20,10 @@ _LARGEST_EXPONENT = 1e4  # past this, ‖a‖² + ‖b‖² − 2aᵀb cancels d
 
 
 class Gram:
-    """k(a, b) for the rows a of A and b of B. With a precomputed kernel, A holds these values."""
+    """k(a, b) for the rows a of A and b of B. With a precomputed kernel, A holds these values.
+
+    Rows and columns are named by increasing numbers.
+    """
 
     def __init__(self, kernel: Kernel, A: Matrix, B: Matrix) -> None:
         self.kernel, self.A, self.B = kernel, A, B
@@ -28,7 +31,9 @@ class Gram:
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if self.kernel.name == "precomputed":
             return as_dense(self.A[np.ix_(rows, columns)])
-        return self.kernel.matrix(self.A[rows], self.B[columns])
+        return self.kernel.matrix(
+            self.A[rows], self.B if len(columns) == self.B.shape[0] else self.B[columns]
+        )
 
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """block(rows, columns) @ weights, without holding the block."""

@@ -41,13 +41,13 @@ def solve_kernel_svm(
     kernel: Kernel = _PRECOMPUTED,
     *,
     tol: float = 1e-8,
-    start: SVMSolution | None = None,
+    start: SVMSolution | np.ndarray | None = None,
     cache_size: float = CACHE_MEGABYTES,
 ) -> SVMSolution:
     """max Σα − ½(y∘α)ᵀK(y∘α) with 0 ≤ α ≤ costs and yᵀα = 0, for a positive semidefinite kernel.
 
     By default X is the Gram matrix. Otherwise `cache_size` megabytes bound the part of it that is held, with
-    its factor. `start` is the solution for the same rows at other costs.
+    its factor. `start` is the solution for the same rows at other costs, or multipliers for these costs.
     """
     y, costs = np.asarray(y, dtype=float), np.asarray(costs, dtype=float)
     capacity = max(int(math.sqrt(cache_size * 2**20 / 16)), 32)
@@ -63,8 +63,10 @@ def solve_kernel_svm(
         )
 
 
-def _starting_point(start: SVMSolution | None, costs: np.ndarray) -> np.ndarray:
+def _starting_point(start: SVMSolution | np.ndarray | None, costs: np.ndarray) -> np.ndarray:
     """Multipliers that were at their costs move with them. Without any, the solution does not change."""
+    if isinstance(start, np.ndarray):
+        return start
     if start is None or not start.alpha.any():
         return np.zeros(len(costs))
     support = start.alpha > 0

@@ -61,7 +61,7 @@ def solve_linear_svm(
     solutions = []
     with serial_blas() if min(X.shape) < _MANY_FEATURES else nullcontext():
         for rows, fit, history in _attempts(X, y, costs, intercept, tol, guess):
-            solutions.append(_certify(rows, y, costs, intercept, tol, fit, history))
+            solutions.append(certify(rows, y, costs, intercept, tol, fit, history))
             if solutions[-1].converged or fit.infeasible:
                 break
     best = min(solutions, key=lambda solution: (solution.ray is None, solution.relative_gap))
@@ -117,7 +117,7 @@ def _solve_in_row_space(
     return fit._replace(w=basis @ fit.w)
 
 
-def _certify(
+def certify(
     rows: Rows, y: np.ndarray, costs: np.ndarray, intercept: bool, tol: float, fit: Fit, history: History
 ) -> SVMSolution:
     w, alpha = fit.w, fit.alpha

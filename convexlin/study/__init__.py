@@ -1,0 +1,1 @@
+"""What the multipliers mean: the path of an SVM in C, and the role of each of its points."""

@@ -1,0 +1,91 @@
+"""What each training point is to a fitted SVM, and whether α and b are unique."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from convexlin.display.svm import points_html, points_text
+from convexlin.estimators.svm import SVM, row_costs
+from convexlin.estimators.svm_pairs import Pair
+from convexlin.inputs.arrays import Matrix, as_dense
+from convexlin.inputs.kernels import Kernel
+from convexlin.solvers.svm.uniqueness import alpha_ranges
+from convexlin.solvers.svm.working_set import gram_features
+
+ROLES = ("outside", "on", "inside", "misclassified")
+MAX_MARGIN_ROWS = 5_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SVMTable:
+    """`points` has a row for each row of X: label, alpha, margin, slack, role, alpha_min and alpha_max.
+
+    The margin is y·f(x), and the role is one of `ROLES`. The last two columns bound α over all optimal
+    solutions, and are NaN where the margin was too crowded to work them out.
+    """
+
+    points: pd.DataFrame
+    b: float
+    b_range: tuple[float, float]
+    b_unique: bool
+
+    @property
+    def alpha_unique(self) -> bool | None:
+        """None if it is not known."""
+        widths = self.points["alpha_max"] - self.points["alpha_min"]
+        return False if (widths > 0).any() else None if widths.isna().any() else True
+
+    def __repr__(self) -> str:
+        return points_text(self)
+
+    def _repr_html_(self) -> str:
+        return points_html(self)
+
+
+def svm_table(model: SVM, X: Any, y: Any, sample_weight: Any = None) -> SVMTable:
+    """The table of the points that a two-class `SVM` was fitted on."""
+    if not isinstance(model, SVM):
+        raise ValueError(f"model must be a fitted convexlin.SVM, got {type(model).__name__}.")
+    data = model._verification_data(X, y, sample_weight)
+    signs, solution = data.signs, model.solutions_[0]
+    alpha, costs = solution.alpha, row_costs(model.C, model._row_weights(data))
+    if len(alpha) != len(signs) or abs(alpha @ signs) > 1e-9 * alpha.sum() or (alpha > costs).any():
+        raise ValueError("X, y and sample_weight must be those that the model was fitted on.")
+    scores = model.decision_function(X)
+    margins = signs * scores
+    free = (alpha > 0) & (alpha < costs)
+    # The free rows show how exactly the margin is met. At a tiny C the scores, too, are tiny.
+    allowance = max(4 * np.abs(margins[free] - 1).max(initial=0), 1e-9 * min(np.ptp(scores), 1), 1e-15)
+    on = np.abs(margins - 1) <= allowance
+    roles = np.select(
+        [on, margins > 1, (scores > 0) == (signs > 0)], ["on", "outside", "inside"], "misclassified"
+    )
+    ranges, rows = np.array([alpha, alpha]), np.flatnonzero(on & (costs > 0))
+    if len(rows) > MAX_MARGIN_ROWS:
+        ranges[:, rows] = np.nan
+    elif len(rows):
+        features = _features(data.X, model.kernel_, Pair(0, 1, rows, signs[rows]))
+        ranges[:, rows] = alpha_ranges(features, signs[rows], costs[rows], alpha[rows])
+    columns = {
+        "label": np.asarray(y).ravel(),
+        "alpha": alpha,
+        "margin": margins,
+        "slack": np.where(on, 0.0, np.maximum(1 - margins, 0)),
+        "role": pd.Categorical(roles, ROLES),
+        "alpha_min": ranges[0],
+        "alpha_max": ranges[1],
+    }
+    lower, upper = solution.intercept_range
+    points = pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+    return SVMTable(points, solution.b, (lower, upper), b_unique=bool(upper - lower <= max(allowance, 1e-12)))
+
+
+def _features(X: Matrix, kernel: Kernel, pair: Pair) -> np.ndarray:
+    X = pair.take(X, kernel)
+    if kernel.name == "linear":
+        return as_dense(X[:, np.flatnonzero(abs(X).sum(axis=0))])
+    return gram_features(kernel.gram(X))
