@@ -1,4 +1,4 @@
-"""What the estimators share: scikit-learn's contract for input, at a few microseconds a call, and prediction."""
+"""What the estimators share: scikit-learn's contract for input, in microseconds, and prediction."""
 
 from __future__ import annotations
 

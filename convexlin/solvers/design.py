@@ -176,7 +176,7 @@ class DenseDesign(Design):
 
 
 class SparseDesign(Design):
-    """Means are taken out after each product. That would cancel a large offset, so those are taken out first."""
+    """Means are taken out after each product, except offsets so large that they would cancel digits."""
 
     def __init__(self, X: Any, intercept: bool) -> None:
         X = canonical_csr(X)
@@ -237,7 +237,7 @@ def make_design(X: Any, intercept: bool = True) -> Design:
 
 
 def canonical_csr(X: Any) -> Any:
-    """X as float CSR with sorted, distinct indices; it shares the caller's arrays only if they are so already."""
+    """X as float CSR with sorted, distinct indices; the caller's arrays are never changed."""
     X = sparse.csr_array(X, dtype=float)
     if not X.has_canonical_format:
         X = X.copy()
@@ -248,7 +248,7 @@ def canonical_csr(X: Any) -> Any:
 def centred_gram(
     X: Any, rows: np.ndarray, weights: np.ndarray, center: np.ndarray, factor: np.ndarray
 ) -> np.ndarray:
-    """Σ_t weights[t]·a aᵀ over a = (factor·(X[rows[t]] − center), 1), for a C-ordered array or canonical CSR."""
+    """Σ_t weights[t]·a aᵀ over a = (factor·(X[rows[t]] − center), 1), for an array or canonical CSR."""
     d = X.shape[1]
     if not isinstance(X, np.ndarray):
         return _sparse_gram(X, rows, weights, center, factor)

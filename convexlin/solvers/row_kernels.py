@@ -1,10 +1,12 @@
 """Compiled products with a data matrix that is centred on the fly, so that no centred copy is needed."""
 
+from typing import Any
+
 import numba
 import numpy as np
 
 # Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
 PANEL_ROWS = 256
 

@@ -1,0 +1,51 @@
+"""Least squares on the indicator matrix."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from convexlin.estimators.base import LinearClassifier, verify_fit
+from convexlin.formulations.indicator import indicator_regression
+from convexlin.inputs.options import as_nonnegative
+from convexlin.solvers.least_squares import solve_least_squares
+
+if TYPE_CHECKING:
+    from convexlin.duality.report import Report
+
+
+class IndicatorRegression(LinearClassifier):
+    """min ‖XW + b − Y‖² + ridge·‖W‖² for the one-hot matrix Y; predicts the class with the largest fit.
+
+    `weights_` (d × K) and `offsets_` (K) are W and b. `coef_` and `intercept_` are their transposes, or for
+    two classes the second column less the first. Where W is not unique, it is the one of least norm.
+    """
+
+    def __init__(self, ridge: float = 0.0) -> None:
+        self.ridge = ridge
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        ridge = as_nonnegative(self.ridge, "ridge")
+        data = self._training_data(X, y, sample_weight).without_absent_rows()
+        # Two indicators sum to 1, so the first needs no fit of its own.
+        two = len(data.classes) == 2
+        indicators = np.equal.outer(np.arange(two, len(data.classes)), data.codes)
+        fit = solve_least_squares(data.X, indicators.T, data.weights, ridge=ridge)
+        if two:
+            self.weights_, self.offsets_ = fit.w * (-1.0, 1.0), np.array([1 - fit.b[0], fit.b[0]])
+            self.coef_, self.intercept_ = 2 * fit.w.T, 2 * fit.b - 1
+        else:
+            self.weights_, self.offsets_, self.coef_, self.intercept_ = fit.w, fit.b, fit.w.T, fit.b
+        self.objective_, self.dual_gap_, self.rank_ = (1 + two) * fit.value, (1 + two) * fit.gap, fit.rank
+        if not fit.converged:
+            self._warn_unconverged(fit.relative_gap, "The columns are nearly dependent; set ridge above 0.")
+        return self
+
+    def verify(
+        self, X: Any, y: Any, sample_weight: Any = None, *, tol: float = 1e-6, prove: bool = False
+    ) -> Report:
+        """The verdict on this fit as a point of `indicator_regression(X, y, ridge)`."""
+        data = self._verification_data(X, y, sample_weight)
+        problem = indicator_regression(data.X, data.codes, self.ridge, sample_weight=data.weights)
+        return verify_fit(problem, {"W": self.weights_, "b": self.offsets_}, tol=tol, prove=prove)

@@ -1,0 +1,83 @@
+"""Rosenblatt's perceptron."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from typing import TYPE_CHECKING, Any, Self
+
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from convexlin.estimators.base import LinearClassifier, verify_fit
+from convexlin.formulations.perceptron import perceptron
+from convexlin.inputs.options import as_count
+from convexlin.solvers.perceptron.fit import PerceptronSolution, solve_perceptron
+
+if TYPE_CHECKING:
+    from convexlin.duality.report import Report
+
+
+class NotSeparableWarning(ConvergenceWarning):
+    """No hyperplane separates the classes, so the perceptron's rule would never end."""
+
+
+class Perceptron(LinearClassifier):
+    """Rosenblatt's rule, on features scaled to [−1, 1] and rows visited in an order set by `random_state`.
+
+    A separable set always ends with no training error: if `max_iter` epochs are not enough, the fit warns
+    and takes a separator from Newton's method. A set that is not separable ends with a warning, and with
+    the proof in `certificate_`. `trace_` has the updates, and `novikoff_bound_` the most there could be.
+    """
+
+    def __init__(self, *, max_iter: int = 1000, random_state: Any = 0) -> None:
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        epochs, seed = as_count(self.max_iter, "max_iter"), self.random_state
+        seed = (
+            as_count(seed, "random_state", least=0)
+            if type(seed) is int
+            else check_random_state(seed).randint(2**31)
+        )
+        data = self._training_data(X, y, sample_weight)
+        fit = solve_perceptron(
+            data.X, data.codes, len(data.classes), data.weights, max_epochs=epochs, seed=seed
+        )
+        self.coef_, self.intercept_, self.dual_gap_ = fit.w, fit.b, fit.gap
+        self.separable_, self.converged_, self.certificate_ = (
+            fit.separable,
+            fit.rule_finished,
+            fit.certificate,
+        )
+        self.n_iter_, self.n_updates_ = fit.epochs, fit.updates
+        self.trace_, self.novikoff_bound_ = fit.trace, fit.novikoff_bound
+        if not fit.rule_finished:
+            category = NotSeparableWarning if fit.separable is False else ConvergenceWarning
+            warnings.warn(_unfinished_message(fit), category, stacklevel=2)
+        return self
+
+    def verify(
+        self, X: Any, y: Any, sample_weight: Any = None, *, tol: float = 1e-6, prove: bool = False
+    ) -> Report:
+        """The verdict on this fit as a point of `perceptron(X, y)`, which has two classes."""
+        data = self._verification_data(X, y, sample_weight)
+        problem = perceptron(data.X, data.codes, sample_weight=data.weights)
+        return verify_fit(problem, {"w": self.coef_, "b": self.intercept_}, tol=tol, prove=prove)
+
+
+def _unfinished_message(fit: PerceptronSolution) -> str:
+    stopped = f"The perceptron stopped after {fit.epochs:,} epochs and {fit.updates:,} updates."
+    if fit.separable:
+        return (
+            f"{stopped} The classes are separable, but so narrowly that it could take "
+            f"{fit.novikoff_bound:.3g} updates, so coef_ is a separator found by Newton's method."
+        )
+    source = "is a logistic fit" if math.isinf(fit.gap) else "minimises the perceptron criterion"
+    if fit.separable is None:
+        return f"{stopped} No separator was found, nor a proof that there is none; coef_ {source}."
+    return (
+        f"{stopped} The classes are not linearly separable, and certificate_ proves it; coef_ {source}. "
+        "Expand the features, or fit convexlin.SVM."
+    )

@@ -1,0 +1,165 @@
+"""min l1·‖w‖₁ + ½·l2·‖w‖² + Σ costᵢ·(−log P(yᵢ | xᵢ)), for two or K classes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from convexlin.solvers.design import Design, make_design
+from convexlin.solvers.logistic.iterative import MAX_DIRECT_SIZE
+from convexlin.solvers.logistic.losses import Loss, Point, make_loss
+from convexlin.solvers.logistic.newton import Outcome, minimise
+from convexlin.solvers.logistic.penalty import Penalty
+from convexlin.solvers.logistic.separation import Separation, minimise_unpenalised
+from convexlin.solvers.logistic.wide import minimise_on_working_sets, row_space
+
+MAX_ROW_SPACE_ENTRIES = 50_000_000
+WORKING_SET_FEATURES = 150
+
+
+class TooManyCoefficients(ValueError):
+    """With no penalty, the Hessian must fit in memory."""
+
+
+@dataclass(frozen=True, eq=False)
+class LogisticSolution:
+    """For two classes w has d entries and b is 0-d; for K classes w is d × K and b has K entries.
+
+    `direction` is None unless the classes are separated and nothing is penalised. Then it is a (w, b) along
+    which no margin falls and those of the `separated` rows rise, the objective tends to `infimum`, and the
+    solution's own w and b are far enough along it to be within the tolerance.
+    """
+
+    w: np.ndarray
+    b: np.ndarray
+    value: float
+    lower: float  # the value of the dual point
+    converged: bool
+    iterations: int
+    codes: np.ndarray = field(repr=False)
+    # The dual point as p − y, shaped like X·w + b: exact even where p rounds to y.
+    residuals: np.ndarray = field(repr=False)
+    direction: tuple[np.ndarray, np.ndarray] | None = None
+    separated: np.ndarray | None = field(default=None, repr=False)  # shaped like the residuals
+    infimum: float | None = None
+
+    @property
+    def gap(self) -> float:
+        return max(self.value - self.lower, 0.0)
+
+    @property
+    def relative_gap(self) -> float:
+        return self.gap / self.value if self.value > 0 else 0.0
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """The dual point, n × K. Each row is a distribution; with an intercept, Σ cost·(p − y) = 0."""
+        own = np.eye(2 if self.residuals.ndim == 1 else self.residuals.shape[1])[self.codes]
+        return own + (np.outer(self.residuals, [-1.0, 1.0]) if self.residuals.ndim == 1 else self.residuals)
+
+
+def solve_logistic(
+    X: Any,
+    codes: np.ndarray,
+    n_classes: int,
+    costs: np.ndarray | float = 1.0,
+    *,
+    l2: float = 1.0,
+    l1: float = 0.0,
+    intercept: bool = True,
+    start: tuple[np.ndarray, np.ndarray | float] | None = None,
+    tol: float = 1e-8,
+) -> LogisticSolution:
+    """Solve to a relative duality gap of `tol`.
+
+    X is a finite array or sparse matrix, `codes` each row's class from 0 to n_classes − 1, and `costs` not
+    negative. With an intercept, every class needs a row of positive cost. `start` is a (w, b) to begin from.
+    """
+    codes = all_codes = np.array(codes, dtype=np.intp)
+    row_costs = np.empty(len(codes))
+    row_costs[:] = costs
+    present = None if row_costs.all() else np.flatnonzero(row_costs)
+    if present is not None:
+        X = X[present] if isinstance(X, np.ndarray) else X.tocsr()[present]
+        codes, row_costs = codes[present], row_costs[present]
+    if intercept and not np.bincount(codes, minlength=n_classes).all():
+        raise ValueError("codes: with an intercept, every class needs a row of positive cost")
+    design = make_design(X, intercept)
+    loss = make_loss(design, codes, row_costs, n_classes)
+    penalty = Penalty(design, l1, l2)
+    with np.errstate(over="ignore", invalid="ignore"):  # the line search rejects what overflows
+        outcome, separation = _solve(loss, penalty, _starting_point(loss, penalty, start), tol)
+
+    def by_row(values: np.ndarray) -> np.ndarray:
+        if present is not None:
+            values, stored = np.zeros((len(values), len(all_codes)), values.dtype), values
+            values[:, present] = stored
+        return values[0] if n_classes == 2 else values.T
+
+    gap = outcome.value - outcome.certificate.bound
+    return LogisticSolution(
+        *_coefficients(design, outcome.point.theta),
+        value=outcome.value,
+        lower=min(outcome.certificate.bound, outcome.value),
+        converged=gap <= tol * outcome.value or (separation is not None and separation.infimum == 0),
+        iterations=outcome.steps,
+        codes=all_codes,
+        residuals=by_row(outcome.certificate.residuals),
+        direction=separation and _coefficients(design, separation.direction),
+        separated=separation and by_row(separation.pairs),
+        infimum=separation and separation.infimum,
+    )
+
+
+def _coefficients(design: Design, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    w, b = design.to_original(theta)
+    return (w[0], b.reshape(())) if len(theta) == 1 else (w.T, b - b.sum() / len(b))
+
+
+def _starting_point(
+    loss: Loss, penalty: Penalty, start: tuple[np.ndarray, np.ndarray | float] | None
+) -> Point:
+    point = loss.at(loss.intercept_only())
+    if start is None:
+        return point
+    theta = loss.design.from_original(np.atleast_2d(np.transpose(start[0])), np.atleast_1d(start[1]))
+    if loss.outputs > 1 and not penalty.has_l1:
+        theta -= theta.mean(axis=0)
+    given = loss.at(theta)
+    return given if given.loss + penalty.value(theta) < point.loss else point
+
+
+def _solve(loss: Loss, penalty: Penalty, start: Point, tol: float) -> tuple[Outcome, Separation | None]:
+    design = loss.design
+    n, d = design.n_rows, design.n_features
+    if penalty.has_l1:
+        wide = d > WORKING_SET_FEATURES and (50 * d > n or d > 1000)
+        return (minimise_on_working_sets if wide else minimise)(loss, penalty, start, tol), None
+    reducible = d > max(1.5 * n, 50) and n * d <= MAX_ROW_SPACE_ENTRIES and n * loss.outputs < MAX_DIRECT_SIZE
+    if reducible and (not penalty.has_l2 or (isinstance(design.X, np.ndarray) and n <= 500)):
+        return _solve_in_row_space(loss, penalty, tol)
+    if penalty.has_l2:
+        return minimise(loss, penalty, start, tol), None
+    if loss.size > MAX_DIRECT_SIZE:
+        raise TooManyCoefficients(
+            f"X: logistic regression with no penalty is limited to {MAX_DIRECT_SIZE:,} coefficients, and "
+            f"this one has {loss.size:,}. Give a finite C."
+        )
+    return minimise_unpenalised(loss, start, tol)
+
+
+def _solve_in_row_space(loss: Loss, penalty: Penalty, tol: float) -> tuple[Outcome, Separation | None]:
+    design = loss.design
+    coordinates, basis = row_space(loss, penalty.has_l2)
+    small = loss.on(make_design(coordinates, design.intercept))
+
+    def lifted(theta: np.ndarray) -> np.ndarray:
+        v, b = small.design.to_original(theta)
+        w = v @ basis.T
+        return design.from_original(w, b - w @ design.center)
+
+    outcome, separation = _solve(small, penalty.on(small.design), small.at(small.intercept_only()), tol / 2)
+    point = loss.at(lifted(outcome.point.theta))
+    outcome = outcome._replace(point=point, value=point.loss + penalty.value(point.theta))
+    return outcome, separation and separation._replace(direction=lifted(separation.direction))

@@ -1,0 +1,161 @@
+"""Compiled loops for the logistic losses.
+
+exp and log1p are spelt out as polynomials because calls to the C library would keep the loops from
+vectorising, and would then cost as much as the pass over the data.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+
+from convexlin.solvers.row_kernels import add_row_sums, fill_scores, kernel
+
+# The order of these sums is what keeps small losses accurate, so it is not left to the compiler.
+ordered = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+inlined: Any = numba.njit(cache=True, error_model="numpy", fastmath={"contract"}, forceinline=True)
+
+LN2_HIGH, LN2_LOW = 0.693145751953125, 1.42860682030941723212e-6
+EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+ATANH_SERIES = tuple(2 / k for k in range(21, 0, -2))
+CHUNK_ROWS = 256
+
+
+@inlined
+def _power_of_two(k: int) -> float:
+    return np.int64((k + 1023) << 52).view(np.float64)  # type: ignore[return-value]
+
+
+@inlined
+def exp_negative(x: float) -> float:
+    """eˣ for x ≤ 0, flushed to zero below 1e-130 so that products of two stay normal numbers."""
+    reduced = max(x, -300.0)
+    k = np.rint(reduced * (1 / math.log(2)))
+    reduced = (reduced - k * LN2_HIGH) - k * LN2_LOW
+    total = 0.0
+    for t in range(len(EXP_SERIES)):
+        total = total * reduced + EXP_SERIES[t]
+    return total * _power_of_two(np.int32(k)) if x > -300.0 else 0.0
+
+
+@inlined
+def log1p_positive(x: float) -> float:
+    k = (np.float64((1.0 + x) * math.sqrt(2)).view(np.int64) >> 52) - 1023
+    power = _power_of_two(k)
+    ratio = (x - (power - 1.0)) / (x + (power + 1.0))
+    total = 0.0
+    for t in range(len(ATANH_SERIES)):
+        total = total * (ratio * ratio) + ATANH_SERIES[t]
+    return np.int32(k) * math.log(2) + total * ratio
+
+
+@ordered
+def _binary_rows(
+    scores: np.ndarray, codes: np.ndarray, costs: np.ndarray, residuals: np.ndarray, losses: np.ndarray
+) -> None:
+    for i in range(len(codes)):
+        sign = 1.0 if codes[i] else -1.0
+        margin = sign * scores[i]
+        odds = exp_negative(-abs(margin))
+        residual = -sign * (odds if margin > 0 else 1.0) / (1.0 + odds)
+        losses[i] = costs[i] * (log1p_positive(odds) - (0.0 if margin > 0 else margin))
+        residuals[i], scores[i] = residual, costs[i] * residual
+
+
+@ordered
+def _softmax_rows(
+    scores: np.ndarray,
+    codes: np.ndarray,
+    costs: np.ndarray,
+    residuals: np.ndarray,
+    at: int,
+    losses: np.ndarray,
+) -> None:
+    n = len(codes)
+    work = np.zeros((4, n))
+    top, own, rivals, share = work[0], work[1], work[2], work[3]
+    for k in range(len(scores)):
+        z = scores[k]
+        for i in range(n):
+            top[i] = z[i] if k == 0 or z[i] > top[i] else top[i]
+            own[i] += z[i] if codes[i] == k else 0.0
+    for k in range(len(scores)):
+        z = scores[k]
+        for i in range(n):
+            odds = exp_negative(z[i] - top[i])
+            rivals[i] += 0.0 if codes[i] == k else odds
+            z[i] = odds
+    for i in range(n):
+        odds = exp_negative(own[i] - top[i])
+        losses[i] = costs[i] * ((top[i] - own[i]) + log1p_positive(rivals[i] + (odds - 1.0)))
+        share[i] = 1.0 / (rivals[i] + odds)
+    for k in range(len(scores)):
+        z, out = scores[k], residuals[k, at:]
+        for i in range(n):
+            residual = (-rivals[i] if codes[i] == k else z[i]) * share[i]
+            out[i], z[i] = residual, costs[i] * residual
+
+
+@kernel
+def row_losses(
+    scores: np.ndarray, codes: np.ndarray, costs: np.ndarray, residuals: np.ndarray, at: int
+) -> float:
+    """The summed loss. Writes p − y into `residuals` from column `at`, and cost·(p − y) over `scores`."""
+    losses = np.empty(len(codes))
+    if len(scores) == 1:
+        _binary_rows(scores[0], codes, costs, residuals[0, at:], losses)
+    else:
+        _softmax_rows(scores, codes, costs, residuals, at, losses)
+    total = 0.0
+    for i in range(len(losses)):
+        total += losses[i]
+    return total
+
+
+@kernel
+def dense_sweep(
+    X: np.ndarray,
+    start: int,
+    stop: int,
+    center: np.ndarray,
+    factor: np.ndarray,
+    theta: np.ndarray,
+    codes: np.ndarray,
+    costs: np.ndarray,
+    residuals: np.ndarray,
+) -> tuple[float, np.ndarray]:
+    """Loss and gradient in one pass: each chunk of rows is used twice while it is in cache."""
+    scores, gradient, total = np.empty((len(theta), CHUNK_ROWS)), np.zeros(theta.shape), 0.0
+    for first in range(start, stop, CHUNK_ROWS):
+        last = min(first + CHUNK_ROWS, stop)
+        fill_scores(X[first:last], np.int64(0), last - first, center, factor, theta, scores)
+        total += row_losses(scores, codes[first:last], costs[first:last], residuals, first)
+        add_row_sums(X[first:last], np.int64(0), last - first, center, factor, scores, gradient)
+    return total, gradient
+
+
+@kernel
+def sample_rows(weights: np.ndarray, norms: np.ndarray, stride: float) -> tuple[np.ndarray, np.ndarray]:
+    """About one row for each `stride` of weight·norm, reweighted so that weighted sums stay unbiased.
+
+    A row with a rare or extreme feature has a large norm, and is certain to be taken. The others are drawn
+    one from each stretch of rows, at a place that varies, so neither sorted nor periodic data misleads.
+    """
+    rows, reweighted = np.empty(len(weights), np.int64), np.empty(len(weights))
+    count, passed, stretch, state, target = 0, 0.0, 0, 12345, 0.5 * stride
+    for i in range(len(weights)):
+        mass = weights[i] * norms[i]
+        if mass >= stride:
+            rows[count], reweighted[count] = i, weights[i]
+            count += 1
+            continue
+        passed += mass
+        hits = 0
+        while passed > target:
+            hits, stretch, state = hits + 1, stretch + 1, (state * 1103515245 + 12345) & 0x7FFFFFFF
+            target = (stretch + state / 0x80000000) * stride
+        if hits:
+            rows[count], reweighted[count] = i, hits * stride / norms[i]
+            count += 1
+    return rows[:count], reweighted[:count]

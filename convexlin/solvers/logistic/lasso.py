@@ -1,0 +1,129 @@
+"""min ½ΔᵀHΔ + gᵀΔ + Σ l1ⱼ|θⱼ + Δⱼ| for a dense H, solved exactly.
+
+Coordinate descent finds the signs; Newton steps on their face, which drop each coefficient that reaches
+zero, then finish at any correlation between the features.
+"""
+
+import numpy as np
+
+from convexlin.solvers.row_kernels import kernel
+
+SWEEPS = 3
+ROUNDS = 40
+
+
+@kernel
+def _move(hessian: np.ndarray, j: int, change: float, step: np.ndarray, slope: np.ndarray) -> None:
+    step[j] += change
+    for k in range(len(slope)):
+        slope[k] += change * hessian[j, k]
+
+
+@kernel
+def _sweep(
+    hessian: np.ndarray, theta: np.ndarray, l1: np.ndarray, step: np.ndarray, slope: np.ndarray
+) -> bool:
+    """One round of coordinate descent; says whether a sign changed."""
+    changed = False
+    for j in range(len(theta)):
+        now = theta[j] + step[j]
+        pull = hessian[j, j] * now - slope[j]
+        if abs(pull) > l1[j]:
+            changed |= l1[j] > 0 and pull * now <= 0
+            _move(hessian, j, -(slope[j] + np.sign(pull) * l1[j]) / hessian[j, j], step, slope)
+        elif now != 0:
+            changed = True
+            _move(hessian, j, -now, step, slope)
+            step[j] = -theta[j]
+    return changed
+
+
+@kernel
+def _factor(hessian: np.ndarray, face: np.ndarray) -> np.ndarray:
+    """Cholesky's upper triangle on the face, with pivots kept above round-off."""
+    size = len(face)
+    upper = np.zeros((size, size))
+    for j in range(size):
+        line = upper[j, j:]
+        for k in range(size - j):
+            line[k] = hessian[face[j], face[j + k]]
+        for i in range(0, j, 2):
+            above, below = upper[i, j:], upper[min(i + 1, j - 1), j:]
+            first, second = above[0], below[0] if i + 1 < j else 0.0
+            for k in range(size - j):
+                line[k] -= first * above[k] + second * below[k]
+        line[0] = max(line[0], 1e-14 * hessian[face[j], face[j]])
+        scale = 1 / np.sqrt(line[0])
+        for k in range(size - j):
+            line[k] *= scale
+    return upper
+
+
+@kernel
+def _solve(upper: np.ndarray, x: np.ndarray) -> None:
+    for j in range(len(x)):
+        x[j] /= upper[j, j]
+        known, line, rest = x[j], upper[j, j + 1 :], x[j + 1 :]
+        for k in range(len(rest)):
+            rest[k] -= known * line[k]
+    for j in range(len(x) - 1, -1, -1):
+        total, line, rest = x[j], upper[j, j + 1 :], x[j + 1 :]
+        for k in range(len(rest)):
+            total -= line[k] * rest[k]
+        x[j] = total / upper[j, j]
+
+
+@kernel
+def _remove(upper: np.ndarray, gone: int) -> None:
+    """Make one variable's row and column the identity's, and rotate its row into those below."""
+    spill = upper[gone].copy()
+    for j in range(len(spill)):
+        upper[gone, j] = upper[j, gone] = 1.0 if j == gone else 0.0
+    for j in range(gone + 1, len(spill)):
+        length = np.hypot(upper[j, j], spill[j])
+        cos, sin, line, rest = upper[j, j] / length, spill[j] / length, upper[j, j:], spill[j:]
+        for k in range(len(rest)):
+            line[k], rest[k] = cos * line[k] + sin * rest[k], cos * rest[k] - sin * line[k]
+
+
+@kernel
+def _solve_face(
+    hessian: np.ndarray, theta: np.ndarray, l1: np.ndarray, step: np.ndarray, slope: np.ndarray
+) -> None:
+    face, size = np.empty(len(theta), np.int64), 0
+    for j in range(len(theta)):
+        if l1[j] == 0 or theta[j] + step[j] != 0:
+            face[size] = j
+            size += 1
+    face, move = face[:size], np.empty(size)
+    upper = _factor(hessian, face)
+    for _ in range(size):
+        for t in range(size):
+            j = face[t]
+            move[t] = -(slope[j] + np.sign(theta[j] + step[j]) * l1[j]) if j >= 0 else 0.0
+        _solve(upper, move)
+        length, blocking = 1.0, -1
+        for t in range(size):
+            now = theta[face[t]] + step[face[t]]
+            if face[t] >= 0 and l1[face[t]] > 0 and now * move[t] <= 0 and abs(now) < length * abs(move[t]):
+                length, blocking = abs(now / move[t]), t
+        for t in range(size):
+            if face[t] >= 0:
+                _move(hessian, face[t], length * move[t], step, slope)
+        if blocking < 0:
+            return
+        step[face[blocking]], face[blocking] = -theta[face[blocking]], -1
+        _remove(upper, blocking)
+
+
+@kernel
+def lasso_step(hessian: np.ndarray, gradient: np.ndarray, theta: np.ndarray, l1: np.ndarray) -> np.ndarray:
+    step, slope = np.zeros(len(theta)), gradient.copy()
+    for round_ in range(ROUNDS):
+        changed = round_ == 0
+        for _ in range(SWEEPS):
+            changed |= _sweep(hessian, theta, l1, step, slope)
+        if not changed:
+            break
+        _solve_face(hessian, theta, l1, step, slope)
+    return step

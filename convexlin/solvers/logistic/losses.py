@@ -1,0 +1,259 @@
+"""Σ costᵢ·lossᵢ(Aθ) with its derivatives and its conjugate.
+
+θ has one row for two classes and K rows for K. Probabilities p are held as residuals p − y, in the same
+shape as the scores, which keeps the small chance of a wrong class exact however close p is to y.
+"""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from convexlin.solvers.design import KERNEL_MAX_OUTPUTS, DenseDesign, Design
+from convexlin.solvers.logistic import kernels
+from convexlin.solvers.threads import over_rows
+
+TINY = 1e-300
+UNREACHABLE = 1e100  # a score so far behind that its class has no probability
+
+
+class Point(NamedTuple):
+    theta: np.ndarray
+    loss: float
+    gradient: np.ndarray
+    residuals: np.ndarray
+
+
+class Loss(ABC):
+    """A "pair" is a row with one of its wrong classes; arrays over pairs are shaped like the scores."""
+
+    def __init__(
+        self,
+        design: Design,
+        codes: np.ndarray,
+        costs: np.ndarray,
+        outputs: int,
+        left_out: np.ndarray | None = None,
+    ) -> None:
+        self.design, self.codes, self.costs, self.outputs = design, codes, costs, outputs
+        self.left_out = left_out
+        self.size = outputs * design.size
+        self._fused = isinstance(design, DenseDesign) and outputs <= KERNEL_MAX_OUTPUTS and left_out is None
+
+    def without(self, pairs: np.ndarray) -> Self:
+        """The loss in the limit where the margins of these pairs are infinite."""
+        return type(self)(self.design, self.codes, self.costs, self.outputs, pairs)
+
+    def on(self, design: Design) -> Self:
+        return type(self)(design, self.codes, self.costs, self.outputs)
+
+    def at(self, theta: np.ndarray) -> Point:
+        design, residuals = self.design, np.empty((self.outputs, self.design.n_rows))
+        if not self._fused:
+            scores = design.dot(theta)
+            if self.left_out is not None:
+                scores = np.where(self.left_out, self._infinite_margin(), scores)
+            loss = kernels.row_losses(scores, self.codes, self.costs, residuals, 0)
+            return Point(theta, loss, design.tdot(scores), residuals)
+        (loss, gradient), *others = over_rows(
+            lambda start, stop: kernels.dense_sweep(
+                design.X, start, stop, design.center, design.factor, theta, self.codes, self.costs, residuals
+            ),
+            design.n_rows,
+            2 * design.n_rows * self.size,
+        )
+        for part in others:
+            loss, gradient = loss + part[0], gradient + part[1]
+        return Point(theta, loss, gradient, residuals)
+
+    def intercept_only(self) -> np.ndarray:
+        """The best θ with w = 0."""
+        theta = np.zeros((self.outputs, self.design.size))
+        if self.design.intercept:
+            logs = np.log(np.bincount(self.codes, self.costs, max(self.outputs, 2)) + TINY)
+            theta[:, -1] = logs[1] - logs[0] if self.outputs == 1 else logs - logs.mean()
+        return theta
+
+    def _gram(self, weights: np.ndarray, stride: float | None) -> np.ndarray:
+        if stride is None:
+            return self.design.gram(weights)
+        rows, reweighted = kernels.sample_rows(weights, self.design.row_norms, stride + TINY)
+        return self.design.gram(reweighted, rows)
+
+    @abstractmethod
+    def hessian(self, residuals: np.ndarray, samples: float | None = None) -> np.ndarray:
+        """For θ flattened; exact, or estimated from about `samples` rows for each row of θ."""
+
+    @abstractmethod
+    def curvature(self, residuals: np.ndarray) -> np.ndarray:
+        """p(1 − p), the diagonal of each row's Hessian in its scores."""
+
+    @abstractmethod
+    def response(self, residuals: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """The first-order change of the residuals when the scores change by this much."""
+
+    @abstractmethod
+    def root(self, residuals: np.ndarray, rows: slice) -> np.ndarray:
+        """B for these rows, where the Hessian is ΣBᵀB."""
+
+    @abstractmethod
+    def clip(self, residuals: np.ndarray) -> np.ndarray:
+        """Nearby residuals whose p is a distribution."""
+
+    @abstractmethod
+    def entropy(self, residuals: np.ndarray) -> float:
+        """Σ cost·H(p), which is minus the conjugate of the loss."""
+
+    @abstractmethod
+    def probabilities(self, residuals: np.ndarray) -> np.ndarray:
+        """p, with a row for each class."""
+
+    @property
+    @abstractmethod
+    def pairs(self) -> np.ndarray:
+        """Which entries of the scores stand for a pair."""
+
+    @abstractmethod
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        """By how much each row's own class leads each other class."""
+
+    @abstractmethod
+    def pair_rows(self, classes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The matrix that takes θ, flattened, to the margins of these pairs."""
+
+    @abstractmethod
+    def _infinite_margin(self) -> np.ndarray | float: ...
+
+
+class BinaryLoss(Loss):
+    @cached_property
+    def _signs(self) -> np.ndarray:
+        return 2.0 * self.codes - 1.0
+
+    def hessian(self, residuals: np.ndarray, samples: float | None = None) -> np.ndarray:
+        weights = self.costs * self.curvature(residuals[0])
+        return self._gram(weights, samples and np.einsum("i,i", weights, self.design.row_norms) / samples)
+
+    def curvature(self, residuals: np.ndarray) -> np.ndarray:
+        return np.abs(residuals) - residuals * residuals
+
+    def response(self, residuals: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return self.curvature(residuals) * scores
+
+    def root(self, residuals: np.ndarray, rows: slice) -> np.ndarray:
+        weights = self.costs[rows] * self.curvature(residuals[0, rows])
+        return self.design.take(rows) * np.sqrt(weights)[:, None]
+
+    def clip(self, residuals: np.ndarray) -> np.ndarray:
+        return np.maximum(np.minimum(residuals * self._signs, 0.0), -1.0) * self._signs
+
+    def entropy(self, residuals: np.ndarray) -> float:
+        wrong = np.abs(residuals[0])
+        return -float(np.einsum("i,i", self.costs, _x_log_x(wrong) + _complement_x_log_x(wrong)))
+
+    def probabilities(self, residuals: np.ndarray) -> np.ndarray:
+        return np.array([(1 - self.codes) - residuals[0], self.codes + residuals[0]])
+
+    @property
+    def pairs(self) -> np.ndarray:
+        return np.ones((1, len(self.codes)), dtype=bool)
+
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        return scores * self._signs
+
+    def pair_rows(self, classes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self.design.take(rows) * self._signs[rows, None]
+
+    def _infinite_margin(self) -> np.ndarray:
+        return UNREACHABLE * self._signs
+
+
+class SoftmaxLoss(Loss):
+    @cached_property
+    def _own(self) -> np.ndarray:
+        """Where each row's own class is in the flattened scores."""
+        return self.codes * len(self.codes) + np.arange(len(self.codes))
+
+    def hessian(self, residuals: np.ndarray, samples: float | None = None) -> np.ndarray:
+        """A sum over pairs of classes of (e_j − e_k)(e_j − e_k)ᵀ ⊗ Aᵀdiag(cost·p_j·p_k)A: nothing cancels."""
+        K, size, p = self.outputs, self.design.size, self.probabilities(residuals)
+        weighted, stride = p * self.costs, None
+        if samples:
+            mass = np.einsum("ki,i", self.curvature(residuals), self.costs * self.design.row_norms).sum() / 2
+            stride = mass / (samples * (K - 1))
+        hessian = np.zeros((K, size, K, size))
+        for j, k in combinations(range(K), 2):
+            hessian[j, :, k] = hessian[k, :, j] = self._gram(weighted[j] * p[k], stride)
+        diagonal = hessian.sum(axis=2)
+        np.negative(hessian, out=hessian)
+        for k in range(K):
+            hessian[k, :, k] = diagonal[k]
+        return hessian.reshape(self.size, self.size)
+
+    def curvature(self, residuals: np.ndarray) -> np.ndarray:
+        return np.maximum(np.abs(residuals) - residuals * residuals, 0.0)
+
+    def response(self, residuals: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        p, leads = self.probabilities(residuals), scores - scores.take(self._own)
+        leads -= np.einsum("ki,ki->i", p, leads)
+        leads *= p
+        return leads
+
+    def root(self, residuals: np.ndarray, rows: slice) -> np.ndarray:
+        identity = np.eye(self.outputs)
+        own, residuals = identity[self.codes[rows]], residuals[:, rows].T
+        weights = np.sqrt(self.costs[rows, None] * np.maximum(own + residuals, 0.0))
+        mixing = weights[:, :, None] * ((identity - own[:, None]) - residuals[:, None])
+        return (mixing[..., None] * self.design.take(rows)[:, None, None]).reshape(-1, self.size)
+
+    def clip(self, residuals: np.ndarray) -> np.ndarray:
+        wrong = np.maximum(residuals, 0.0)
+        wrong.put(self._own, 0.0)
+        total = wrong.sum(axis=0)
+        wrong.put(self._own, -total)
+        return wrong / np.maximum(total, 1.0)
+
+    def entropy(self, residuals: np.ndarray) -> float:
+        terms = _x_log_x(np.maximum(residuals, 0.0)).sum(axis=0) + _complement_x_log_x(
+            -residuals.take(self._own)
+        )
+        return -float(np.einsum("i,i", self.costs, terms))
+
+    def probabilities(self, residuals: np.ndarray) -> np.ndarray:
+        p = residuals.copy()
+        p.put(self._own, np.maximum(1.0 + residuals.take(self._own), 0.0))
+        return p
+
+    @property
+    def pairs(self) -> np.ndarray:
+        return np.arange(self.outputs)[:, None] != self.codes
+
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        return scores.take(self._own) - scores
+
+    def pair_rows(self, classes: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        identity = np.eye(self.outputs)
+        contrasts = identity[self.codes[rows]] - identity[classes]
+        return (contrasts[:, :, None] * self.design.take(rows)[:, None]).reshape(-1, self.size)
+
+    def _infinite_margin(self) -> float:
+        return -UNREACHABLE
+
+
+def make_loss(design: Design, codes: np.ndarray, costs: np.ndarray, n_classes: int) -> Loss:
+    return (
+        BinaryLoss(design, codes, costs, 1)
+        if n_classes == 2
+        else SoftmaxLoss(design, codes, costs, n_classes)
+    )
+
+
+def _x_log_x(x: np.ndarray) -> np.ndarray:
+    return x * np.log(x + TINY)
+
+
+def _complement_x_log_x(x: np.ndarray) -> np.ndarray:
+    """(1 − x)·log(1 − x), accurate for small x."""
+    return (1.0 - x) * np.log1p(-np.minimum(x, 1.0 - 2.0**-53))

@@ -1,0 +1,38 @@
+"""The penalty Σ ½·l2ⱼθⱼ² + l1ⱼ|θⱼ| in the design's coordinates, and its conjugate."""
+
+import numpy as np
+
+from convexlin.solvers.design import Design
+
+
+class Penalty:
+    def __init__(self, design: Design, l1: float, l2: float) -> None:
+        self.strengths = l1, l2
+        self.has_l1, self.has_l2 = l1 > 0, l2 > 0
+        d = design.n_features
+        self.l1, self.l2 = np.zeros((2, design.size))
+        # A constant column's coefficient changes nothing; any penalty keeps it at zero.
+        factor = np.where(design.factor > 0, design.factor, 1.0)
+        self.l1[:d], self.l2[:d] = l1 * factor, l2 * factor * factor
+        # The coefficients before this one are penalised, and the others are free.
+        self.count = d if self.has_l1 or self.has_l2 else 0
+
+    def on(self, design: Design) -> "Penalty":
+        return Penalty(design, *self.strengths)
+
+    def value(self, theta: np.ndarray) -> float:
+        value = 0.5 * float(np.vdot(self.l2 * theta, theta))
+        return value + float(np.vdot(self.l1 * np.sign(theta), theta)) if self.has_l1 else value
+
+    def conjugate(self, gradient: np.ndarray) -> tuple[float, float]:
+        """The largest s ≤ 1 at which the conjugate at −s·gradient is finite, and its value there.
+
+        The entries of free coefficients, which must be zero, are the caller's to check.
+        """
+        if not self.count:
+            return 1.0, 0.0
+        size, l1 = np.abs(gradient[:, : self.count]), self.l1[: self.count]
+        if not self.has_l2:
+            return 1.0 / max(float((size / l1).max()), 1.0), 0.0
+        excess = np.maximum(size - l1, 0.0) if self.has_l1 else size
+        return 1.0, 0.5 * float(np.vdot(excess / self.l2[: self.count], excess))

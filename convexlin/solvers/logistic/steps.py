@@ -1,0 +1,128 @@
+"""Newton steps from a Hessian that is held as a matrix: sampled, exact, or as a square root."""
+
+from enum import IntEnum
+
+import numpy as np
+from scipy.linalg import lapack
+
+from convexlin.solvers.logistic.lasso import lasso_step
+from convexlin.solvers.logistic.losses import TINY, Loss, Point
+from convexlin.solvers.logistic.penalty import Penalty
+from convexlin.solvers.roots import resolved_directions, stacked_root
+
+JITTER = 1e-13
+# Multiply-adds of an exact Hessian below which it costs less than the steps that it saves.
+CHEAP_HESSIAN = 600_000
+SAMPLES_PER_COEFFICIENT = 15
+
+
+class Level(IntEnum):
+    SAMPLED = 0
+    EXACT = 1
+    ROOT = 2  # by QR, which resolves twice the digits
+
+
+class DirectSteps:
+    def __init__(self, loss: Loss, penalty: Penalty) -> None:
+        self.loss, self.penalty = loss, penalty
+        cheap = loss.design.n_rows * loss.size**2 <= CHEAP_HESSIAN
+        self.level = Level.EXACT if cheap else Level.SAMPLED
+        self._samples = float(SAMPLES_PER_COEFFICIENT * (loss.design.size + 10))
+        self._hessian = np.empty((0, 0))
+        self._last: Point | None = None
+        self._decrements = [np.inf, np.inf]
+
+    @property
+    def exact(self) -> bool:
+        return self.level > Level.SAMPLED
+
+    def sharpen(self) -> bool:
+        """Change to a more accurate method, if there is one."""
+        if self.level == (Level.EXACT if self.penalty.has_l1 else Level.ROOT):
+            return False
+        self.level = Level(self.level + 1)
+        return True
+
+    def step(self, point: Point) -> np.ndarray:
+        gradient = point.gradient + self.penalty.l2 * point.theta
+        if self.level == Level.ROOT:
+            return self._root_step(point, gradient)
+        if self.level == Level.EXACT:
+            return self._solve(self.loss.hessian(point.residuals), point, gradient)
+        self._track(point)
+        step = self._solve(self._hessian.copy(), point, gradient)
+        decrement = -np.vdot(gradient, step) - np.vdot(
+            np.broadcast_to(self.penalty.l1, step.shape), np.abs(point.theta + step) - np.abs(point.theta)
+        )
+        self._decrements = [self._decrements[1], float(decrement)]
+        return step
+
+    def _track(self, point: Point) -> None:
+        """Resample the Hessian while θ moves far or progress is slow; otherwise update it by BFGS."""
+        last, self._last = self._last, point
+        earlier, latest = self._decrements
+        far = latest > 0.02 * point.loss
+        if last is None or far or latest > 0.2 * earlier:
+            if last is not None and not far:
+                self._samples *= 3
+            elif last is not None and latest < 0.2 * point.loss:
+                self._samples *= 2
+            everything = self._samples > 0.7 * self.loss.design.n_rows
+            self._hessian = self.loss.hessian(point.residuals, None if everything else self._samples)
+            if not far:
+                self._decrements = [np.inf, np.inf]
+            return
+        moved, turned = (point.theta - last.theta).ravel(), (point.gradient - last.gradient).ravel()
+        expected = np.einsum("jk,k", self._hessian, moved)
+        actual, modelled = np.vdot(moved, turned), np.vdot(moved, expected)
+        if actual > 1e-3 * modelled > 0:
+            self._hessian += np.outer(turned, turned / actual)
+            self._hessian -= np.outer(expected, expected / modelled)
+
+    def _solve(self, hessian: np.ndarray, point: Point, gradient: np.ndarray) -> np.ndarray:
+        """Overwrites the Hessian."""
+        K, size = gradient.shape
+        diagonal = hessian.ravel()[:: K * size + 1].reshape(K, size)
+        diagonal *= 1 + JITTER
+        diagonal += self.penalty.l2 + TINY
+        if self.penalty.has_l1:
+            l1 = self.penalty.l1 if K == 1 else np.tile(self.penalty.l1, K)
+            return lasso_step(hessian, gradient.ravel(), point.theta.ravel(), l1).reshape(K, size)
+        if K == 1:
+            return solve_positive(hessian, -gradient[0])[None]
+        # Adding one vector to every class changes no probability, and the penalty is least where the classes
+        # sum to zero. So hold one class still, charge the penalty of the centred step, and centre it.
+        moved = np.arange(K) != diagonal[:, -1].argmax()
+        blocks = hessian.reshape(K, size, K, size).compress(moved, axis=0).compress(moved, axis=2)
+        np.einsum("jaka->jka", blocks)[...] -= self.penalty.l2 / K
+        step = np.zeros((K, size))
+        step[moved] = solve_positive(blocks.reshape((K - 1) * size, -1), -gradient[moved].ravel()).reshape(
+            -1, size
+        )
+        return step - step.sum(axis=0) / K
+
+    def _root_step(self, point: Point, gradient: np.ndarray) -> np.ndarray:
+        loss, K = self.loss, self.loss.outputs
+        blocks = (loss.root(point.residuals, rows) for rows in loss.design.slices(copies=K * K))
+        root = np.vstack([stacked_root(blocks), np.diag(np.tile(np.sqrt(self.penalty.l2), K))])
+        norms = np.linalg.norm(root, axis=0)
+        norms[norms == 0] = 1.0
+        # A penalised coefficient is pinned by its penalty, however imprecise its column.
+        precision = np.tile(loss.design.precision, K) * np.linalg.norm(root[: -loss.size], axis=0) / norms
+        values, vectors, resolved = resolved_directions(root / norms, precision)
+        basis = vectors[resolved] / values[resolved, None] / norms
+        step = -(basis @ gradient.ravel() @ basis).reshape(gradient.shape)
+        return step if K == 1 else step - step.mean(axis=0)
+
+
+def solve_positive(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Solve by Cholesky, raising the diagonal while round-off leaves the matrix indefinite."""
+    for exponent in range(-15, 2, 2):
+        _, solution, failed = lapack.dposv(matrix.T, right)
+        if not failed:
+            return solution
+        diagonal = matrix.ravel()[:: len(matrix) + 1]
+        diagonal += 10.0**exponent * (
+            np.abs(diagonal) + 1e-3 * np.abs(diagonal).min(initial=np.inf, where=diagonal > 1e-200)
+        )
+    return right / np.maximum(np.abs(matrix.diagonal()), np.abs(right) + TINY)

@@ -1,0 +1,1 @@
+"""Rosenblatt's perceptron. The entry is `fit.solve_perceptron`."""
