@@ -1,3 +1,4 @@
+from . import plots as plots
 from .duality.report import Report as Report
 from .duality.report import Status as Status
 from .duality.verify import verify as verify
@@ -13,6 +14,7 @@ from .estimators.qda import SingularCovarianceWarning as SingularCovarianceWarni
 from .estimators.svm import SVM as SVM
 from .estimators.svm import InseparableError as InseparableError
 from .estimators.sweep import sweep as sweep
+from .explorer.widget import explore as explore
 from .formulations.entropy import conditional_max_entropy as conditional_max_entropy
 from .formulations.entropy import max_entropy as max_entropy
 from .formulations.fisher import fisher_direction as fisher_direction
@@ -26,6 +28,10 @@ from .formulations.svm import svm_dual as svm_dual
 from .formulations.svm import svm_hyperplane as svm_hyperplane
 from .formulations.svm import svm_intercept as svm_intercept
 from .formulations.svm import svm_primal as svm_primal
+from .solving.compare import compare_solvers as compare_solvers
 from .solving.solve import solve as solve
 from .study.path import svm_path as svm_path
 from .study.table import svm_table as svm_table
+from .duality.lagrangian import lagrangian as lagrangian
+from .duality.support import UnsupportedProblem as UnsupportedProblem
+from .solving.perturbation import perturbation as perturbation

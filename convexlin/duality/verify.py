@@ -59,17 +59,15 @@ def check_tolerance(tol: float) -> None:
 
 def proposed_tangent(translation: Translation, point: Point, held: Array) -> tuple[Tangent, Array]:
     """The constraints' own multipliers, with gradients for the rest, and which rows that settles."""
-    program = translation.program
-    state, known = np.zeros(program.height), np.zeros(program.height, bool)
+    known = np.zeros(translation.program.height, bool)
     for entry in translation.constraints:
         if entry.constraint is not None and entry.lowered is not None and held[entry.rows].any():
             for piece in (entry.lowered.own, *entry.lowered.pieces):
                 known[piece.rows] = True
-    for term in program.terms:
-        gradient = term.rule.gradient(term.of(point.rows)).ravel()
-        state[term.rows] = np.where(known[term.rows], 0.0, gradient)
+    tangent = Tangent.touching(point, held, known)
+    for term in translation.program.terms:
         known[term.rows] |= term.rule.smooth
-    return Tangent(program, state, held), known
+    return tangent, known
 
 
 def _with_structure(report: Report, translation: Translation, values: dict, z: Array) -> Report:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+from contextlib import suppress
 from dataclasses import replace
 
 import cvxpy as cp
@@ -14,38 +14,68 @@ from convexlin.duality.model.translation import Translation
 from convexlin.duality.report import Report, Status
 from convexlin.duality.reporting import make_report
 from convexlin.duality.search.closing import Closing
-from convexlin.duality.search.diagnosis import Diagnosis, diagnose
+from convexlin.duality.search.diagnosis import Hints, diagnose
 from convexlin.duality.support import require_supported
 from convexlin.duality.verify import check_tolerance, verify
+from convexlin.solving.structure.answer import Structure
+from convexlin.solving.structure.recognise import recognise
+from convexlin.solving.structure.svm_primal import SVMPrimal
 
-CVXPY_STATUS = {
-    Status.OPTIMAL: cp.OPTIMAL,
-    Status.INFEASIBLE: cp.INFEASIBLE,
-    Status.UNBOUNDED: cp.UNBOUNDED,
-}
+CVXPY_STATUS = {Status.OPTIMAL: cp.OPTIMAL, Status.INFEASIBLE: cp.INFEASIBLE, Status.UNBOUNDED: cp.UNBOUNDED}
+
+# A gap of ε leaves a smooth problem's point √ε off, and the last digits cost a specialised solver little.
+SPECIALISED_SHARE = 1e-4
 
 
 def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) -> Report:
+    """Solve to a relative gap of `tol`, leave values and multipliers in the problem, and report the evidence.
+
+    With no `solver`, one is chosen, and its answer is rescaled, polished or replaced until it passes the
+    check. A named solver runs through cvxpy, and its answer is only checked.
+    """
     check_tolerance(tol)
     if solver is not None:
         require_supported(problem)
-        with warnings.catch_warnings():
-            problem.solve(solver=solver)
+        problem.solve(solver=solver)
         return verify(problem, tol=tol)
     translation = Translation(problem)
     with np.errstate(all="ignore"):
-        closing = Closing(translation.program, tol / 2)
-        diagnosis = diagnose(closing)
-        return _conclude(translation, diagnosis, tol, closing.solver or "CLARABEL")
+        closing, structure = Closing(translation.program, tol / 2), recognise(translation)
+        hints = _start_specialised(structure, closing, tol) if structure else Hints()
+        diagnosis = diagnose(closing, hints)
+        judge, best = None, diagnosis.best
+        if best is not None and diagnosis.outcome not in (Status.INFEASIBLE, Status.UNBOUNDED):
+            judge = Judge(best, translation.hidden, closing.units, tol)
+        used = closing.solver or (structure.solver if structure else "CLARABEL")
+        report = make_report(translation, diagnosis, judge, np.zeros(translation.program.height), tol, used)
+    if (
+        isinstance(structure, SVMPrimal)
+        and diagnosis.infeasibility is not None
+        and report.witness is not None
+    ):
+        meeting = {"hulls_meet": structure.hulls_meet(diagnosis.infeasibility.pulls)}
+        message = "No hyperplane separates the classes, because their convex hulls meet."
+        report = replace(report, message=message, witness=replace(report.witness, point=meeting))
+    _write(translation, report, None if judge is None else judge.point.z)
+    return report
 
 
-def _conclude(translation: Translation, diagnosis: Diagnosis, tol: float, solver: str) -> Report:
-    best, judge = diagnosis.best, None
-    if best is not None and diagnosis.outcome not in (Status.INFEASIBLE, Status.UNBOUNDED):
-        judge = Judge(best, translation.hidden, diagnosis.own.units, tol)
-    report = make_report(translation, diagnosis, judge, np.zeros(translation.program.height), tol, solver)
-    values = {} if judge is None else translation.values(judge.point.z)
-    multipliers = report.witness.multipliers if report.status == Status.INFEASIBLE else report.multipliers
+def _start_specialised(structure: Structure, closing: Closing, tol: float) -> Hints:
+    with suppress(ValueError):  # a problem past the solver's size limit takes the general route
+        answer = structure.solve(max(SPECIALISED_SHARE * tol, 1e-13))
+        if answer.z is not None:
+            point, tangent = answer.pair(closing.program)
+            if answer.hints.directions:  # there is no optimum to refine
+                closing.bracket.offer(point, tangent)
+            else:
+                closing.start(point, tangent)
+        return answer.hints
+    return Hints()
+
+
+def _write(translation: Translation, report: Report, z: np.ndarray | None) -> None:
+    values = {} if z is None else translation.values(z)
+    multipliers = (report.witness.multipliers if report.witness else None) or report.multipliers
     write_back(
         translation.problem,
         CVXPY_STATUS.get(report.status, cp.OPTIMAL_INACCURATE if values else cp.SOLVER_ERROR),
@@ -56,6 +86,5 @@ def _conclude(translation: Translation, diagnosis: Diagnosis, tol: float, solver
             for e in translation.constraints
             if e.constraint is not None
         },
-        solver,
+        str(report.solver),
     )
-    return report

@@ -11,6 +11,7 @@ from convexlin.duality.model.program import Program
 from convexlin.duality.model.rules.cones import Zero
 
 EPSILON = float(np.finfo(float).eps)
+FARTHEST = 1e100  # beyond this, ratios underflow to zero
 INSIDE = 1e-13  # a row satisfied by this share of its terms is strictly satisfied
 
 
@@ -60,7 +61,9 @@ class Point:
     @cached_property
     def feasible(self) -> bool:
         """Exactly feasible, were each coefficient changed in its last digits."""
-        return bool(np.isfinite(self.value) and (self.own_excess <= rounding(self.program.width)).all())
+        if not (np.isfinite(self.value) and (np.abs(self.z[~self.program.is_output]) < FARTHEST).all()):
+            return False
+        return bool((self.own_excess <= rounding(self.program.width)).all())
 
     @cached_property
     def interior(self) -> bool:

@@ -48,6 +48,18 @@ class Tangent:
             slope += term.arguments.adjoint(self.pulls[term.rows], program.width)
         self.slope = slope
 
+    @staticmethod
+    def touching(point: Point, pulls: Array | None = None, given: Array | None = None) -> Tangent:
+        """The multipliers `pulls` on the `given` rows, and on every other row of a term its gradient."""
+        program, state = point.program, np.zeros(point.program.height)
+        given = np.zeros(program.height, bool) if given is None else given
+        for term in program.terms:
+            if not given[term.rows].all():
+                state[term.rows] = np.where(
+                    given[term.rows], 0.0, term.rule.gradient(term.of(point.rows)).ravel()
+                )
+        return Tangent(program, state, pulls)
+
     @cached_property
     def pull_sizes(self) -> Array:
         sizes = np.empty(self.program.height)

@@ -12,8 +12,8 @@ from scipy import sparse
 
 Array = np.ndarray
 
-# Below this many entries a product is spelled out, so that loops of small products stay one flat list.
-SMALL_PRODUCT = 256
+# Past a few products, as from a loop, the small ones are spelled out so that a map stays one flat list.
+FEW_PRODUCTS, SMALL_PRODUCT = 4, 10_000
 
 
 class Entries(NamedTuple):
@@ -96,13 +96,19 @@ class Affine:
         return Affine(np.zeros(size), np.zeros(size), (part,))
 
     @staticmethod
+    def dot(coefficients: Array, constant: float = 0.0) -> Affine:
+        """The one row coefficientsᵀz + constant."""
+        columns = np.flatnonzero(coefficients)
+        part = Entries(np.zeros(len(columns), int), columns, coefficients[columns])
+        return Affine(np.array([constant]), np.array([abs(constant)]), (part,))
+
+    @staticmethod
     def total(terms: Sequence[Affine]) -> Affine:
         offset, size = terms[0].offset, terms[0].offset_size
         for term in terms[1:]:
             offset, size = offset + term.offset, size + term.offset_size
-        parts = tuple(part for term in terms for part in term.parts)
-        products = tuple(product for term in terms for product in term.products)
-        return Affine(offset, size, (join(parts),) if parts else (), products)
+        parts = [part for term in terms for part in term.parts]
+        return Affine._gathered(offset, size, parts, [product for term in terms for product in term.products])
 
     @staticmethod
     def stack(pieces: Sequence[Affine]) -> Affine:
@@ -115,6 +121,13 @@ class Affine:
             start += piece.size
         offset = np.concatenate([piece.offset for piece in pieces])
         size = np.concatenate([piece.offset_size for piece in pieces])
+        return Affine._gathered(offset, size, parts, products)
+
+    @staticmethod
+    def _gathered(offset: Array, size: Array, parts: list[Entries], products: list[Product]) -> Affine:
+        if len(products) > FEW_PRODUCTS:
+            parts += [p.entries() for p in products if p.data.matrix.size < SMALL_PRODUCT]
+            products = [p for p in products if p.data.matrix.size >= SMALL_PRODUCT]
         return Affine(offset, size, (join(parts),) if parts else (), tuple(products))
 
     @property
@@ -156,6 +169,8 @@ class Affine:
     def take(self, rows: Array) -> Affine:
         if len(rows) == self.size and np.array_equal(rows, np.arange(self.size)):
             return self
+        if not self.parts and not self.products:
+            return Affine(self.offset[rows], self.offset_size[rows])
         if self._picked is not None:
             part = Entries(np.arange(len(rows)), self._picked.columns[rows], self._picked.values[rows])
         else:
@@ -175,8 +190,6 @@ class Affine:
         if self._picked is not None:
             columns, inner = (array.reshape(-1, count) for array in self._picked[1:])
             product = Product(data, columns, inner, np.ones(size), np.arange(size))
-            if matrix.size * count < SMALL_PRODUCT:
-                return Affine(offset, offset_size, (product.entries(),))
             return Affine(offset, offset_size, (), (product,))
         rows, columns, values = self.entries
         used, compact = np.unique(columns, return_inverse=True)

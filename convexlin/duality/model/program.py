@@ -124,6 +124,17 @@ class Program:
         return self.is_output & (used > 0)
 
     @cached_property
+    def needed(self) -> Array:
+        """The columns that the objective or a restriction depends on."""
+        used = np.abs(self.cost)
+        for r in self.restrictions:
+            used += r.arguments.adjoint(np.ones(r.arguments.size), self.width, magnitude=True)
+        for term in self.terms[::-1]:
+            live = np.repeat(1.0 * (used[term.outputs] > 0), term.width)
+            used += term.arguments.adjoint(live, self.width, magnitude=True)
+        return used > 0
+
+    @cached_property
     def curved(self) -> Array:
         """The rows of the restrictions that Slater's condition wants to see strictly satisfied."""
         marks = np.zeros(self.width)

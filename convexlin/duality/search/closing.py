@@ -19,6 +19,8 @@ from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.factor import DenseSystem, SparseSystem, System
 from convexlin.duality.search.refine import polish, repair, restore, starting_state
 
+FAINT = 1e-9  # an interior-point solver leaves about this much where the answer is zero
+
 FURTHER_ATTEMPTS = (
     Attempt(),
     Attempt(whiten=True),
@@ -65,6 +67,10 @@ class Closing:
             return
         units = self.units(point)
         known = np.ones(self.program.height, bool) if known is None else known
+        if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
+            bracket.offer_point(Point(self.program, np.where(faint, 0.0, point.z)))
+            if self.done:
+                return
         for kind in (SparseSystem, DenseSystem):
             for stage in (self._polish, self._restore, self._repair):
                 with suppress(linalg.LinAlgError):

@@ -83,7 +83,12 @@ def diagnose(closing: Closing, hints: Hints | None = None) -> Diagnosis:
 
 def _infeasible(result: Diagnosis, ray: Tangent) -> Diagnosis:
     result.outcome, result.infeasibility, result.slater = Status.INFEASIBLE, ray, "fails"
-    result.dual_value = np.inf if result.own.bracket.tangent is not None else -np.inf
+    program = result.own.program
+    if ray.intercept > 0 and (result.own.bracket.tangent or Tangent(program, np.zeros(program.height))).valid:
+        result.dual_value, result.strong_duality = (
+            np.inf,
+            "holds",
+        )  # the ray lifts any dual point without limit
     return result
 
 

@@ -64,7 +64,7 @@ def _tightness(program: Program, units: Units) -> Affine:
             cost[term.outputs] = 0
         elif term.rule.recession().side == -1:
             cost += term.arguments.adjoint(1 / units.rows[term.rows], program.width)
-    return Affine.pick(np.arange(program.width), cost).summed(np.zeros(program.width, int), 1)
+    return Affine.dot(cost)
 
 
 def _along(program: Program, ray: Point, units: Units) -> Program:

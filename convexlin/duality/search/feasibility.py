@@ -16,6 +16,7 @@ from convexlin.duality.model.rules.polyhedral import Flat
 from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.surgery import Draft
 
+TOUCHING = 1e-11  # a violation this small is worth trying to remove
 DEEPEST = 1e-2  # phase one stops this far inside
 
 
@@ -28,10 +29,7 @@ def phase_one(program: Program, units: Units, loosened: Array) -> Program:
     draft = Draft(program)
     shift = draft.columns(1)
     draft.objective = Affine.pick(shift)
-    needed = np.zeros(program.width)
-    for block in [*program.restrictions, *program.terms[::-1]]:
-        if isinstance(block, Restriction) or needed[block.outputs].any():
-            needed += block.arguments.adjoint(np.ones(block.arguments.size), program.width, magnitude=True)
+    needed = without_objective(program).needed
     draft.terms = [
         term if needed[term.outputs].any() else replace(term, rule=Flat()) for term in program.terms
     ]
@@ -60,24 +58,23 @@ def proves_infeasible(ray: Tangent, near: Point) -> bool:
 def farkas_ray(closing: Closing) -> Tangent | None:
     """A certificate of infeasibility. Where there is none, `closing` is offered a feasible point."""
     program, bare = closing.program, without_objective(closing.program)
-    found: list[Tangent] = []
+
+    def nearest(search: Closing) -> Point | None:
+        return search.bracket.point or (search.latest[0] if search.latest else None)
+
+    def certificate(search: Closing) -> Tangent | None:
+        if (tangent := search.bracket.tangent) is None or (point := nearest(search)) is None:
+            return None
+        ray = Tangent(bare, tangent.state[: program.height])
+        return ray if proves_infeasible(ray, Point(bare, point.z[: program.width])) else None
 
     def decided(search: Closing) -> bool:
-        if (point := search.bracket.point or (search.latest and search.latest[0])) is None:
-            return False
-        near = Point(program, point.z[: program.width])
-        closing.bracket.offer_point(near)
-        if (tangent := search.bracket.tangent) is not None:
-            ray = Tangent(bare, tangent.state[: program.height])
-            if proves_infeasible(ray, near):
-                found.append(ray)
-        if not found and point.value <= 1e-9 and closing.bracket.point is None:
-            closing.restore(near)
-        return bool(found) or closing.bracket.point is not None
+        return search.bracket.upper <= TOUCHING or certificate(search) is not None
 
-    search = Closing(
-        phase_one(program, closing.bracket.data_units, np.ones(program.height, bool)), -1.0, decided
-    )
+    loosened = phase_one(program, closing.bracket.data_units, np.ones(program.height, bool))
+    search = Closing(loosened, 1e-3, decided)
     search.solve()
     search.persist(2)
-    return found[-1] if found else None
+    if (ray := certificate(search)) is None and (point := nearest(search)) is not None:
+        closing.restore(Point(program, point.z[: program.width]))
+    return ray

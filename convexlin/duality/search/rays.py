@@ -8,14 +8,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from convexlin.duality.check.bracket import Bracket
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.units import Units
 from convexlin.duality.model.affine import Affine, Array
 from convexlin.duality.model.program import Program, Term
 from convexlin.duality.model.rules.cones import Nonpositive, Zero
 from convexlin.duality.model.rules.polyhedral import Kink
+from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.settling import optimise
-from convexlin.duality.search.surgery import Draft
+from convexlin.duality.search.surgery import Draft, only
 
 CLEAR = 1e-11  # a slope above this share of its terms is no rounding error
 ENOUGH_SLACK = 1e-4  # a row earns nothing past this, so that the direction makes as many fade as it can
@@ -29,7 +31,10 @@ def recession(program: Program, *, level: bool) -> Draft:
     for r in program.restrictions:
         draft.restrictions.append(replace(r, arguments=r.arguments.linear_part(), steep=False, edge_of=None))
     for term, signs in zip(program.terms, program.signs, strict=True):
-        arguments, (rule, side, pinned) = term.arguments.linear_part(), term.rule.recession()
+        rule, side, pinned = term.rule.recession()
+        arguments = only(
+            term.arguments.linear_part(), np.repeat(program.needed[term.outputs], term.width), 0.0
+        )
         draft.terms.append(Term(rule, arguments, term.outputs))
         if side == -1:
             draft.require_nonpositive(arguments)
@@ -44,11 +49,18 @@ def recession(program: Program, *, level: bool) -> Draft:
 
 def best_direction(draft: Draft, program: Program, units: Units) -> Array | None:
     """Minimise the draft's objective over directions of natural size; None unless it comes out negative."""
-    draft.box(np.flatnonzero(~program.is_output), np.zeros(program.width), units.columns)
-    point = optimise(draft.finish(), 1e-3, attempts=1).bracket.point
-    if point is None or not point.value < -CLEAR * (point.program.cost_size @ point.sizes):
+    columns = np.flatnonzero(~program.is_output)
+    draft.box(columns, np.zeros(program.width), units.columns)
+    first = Bracket(draft.finish(), 0.0)
+    rough = propose(first.program, first.data_units, Attempt()).point
+    if rough is None or not rough.value < -CLEAR * first.data_units.objective:
         return None
-    return point.z[: program.width]
+    # A homogeneous row is met exactly only by exact zeros, so a small price on length removes idle entries.
+    lengths, price = draft.columns(len(columns)), -rough.value / (10 * len(columns))
+    draft.terms.append(Term(Kink(-1.0, 1.0), Affine.pick(columns, 1 / units.columns[columns]), lengths))
+    draft.objective += Affine.pick(lengths).scaled(price).summed(np.zeros(len(columns), int), 1)
+    point = optimise(draft.finish(), 1e-3, attempts=1).bracket.point
+    return point.z[: program.width] if point is not None and point.value < rough.value / 2 else None
 
 
 def improving_ray(program: Program, units: Units | None, candidates: Iterable[Array] = ()) -> Array | None:

@@ -18,6 +18,7 @@ FACTORISATIONS = 10
 CORRECTIONS = 4  # steps that reuse a factorisation
 NEARBY = 1e-3  # a step this short leaves the factorisation good for the next
 DIVERGED = 1e7
+FAINT_PULL = 1e-13
 
 
 def starting_state(point: Point, tangent: Tangent, known: Array, units: Units) -> Array:
@@ -87,7 +88,13 @@ def _balanced(system: Linearisation, tangent: Tangent) -> Tangent:
         if not 0 < worst < previous / 2:
             break
         tangent = system.moved_tangent(tangent, system.solve(slope, np.zeros(system.program.height))[1])
-    return tangent
+    if tangent.valid:
+        return tangent
+    # Noise cannot cancel noise: a column that holds nothing else balances only once it is all removed.
+    suspect = system.program.apply(1.0 * tangent.unbalanced, magnitude=True) > 0
+    faint = suspect & (np.abs(tangent.pulls) * system.units.rows <= FAINT_PULL * system.force)
+    cleared = Tangent(system.program, tangent.state, -tangent.pulls * faint)
+    return cleared if cleared.unbalanced.sum() < tangent.unbalanced.sum() else tangent
 
 
 def repair(point: Point, tangent: Tangent, units: Units, kind: type[System]) -> Tangent:

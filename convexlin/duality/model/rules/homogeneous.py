@@ -125,7 +125,7 @@ class SquaresOverLinear(Perspective):
         return [Edge.NONE] * (width - 1) + [Edge.CLOSED]
 
     def size(self, scale: Array) -> Array:
-        return scale[:, :-1].max(axis=1) ** 2 / np.maximum(scale[:, -1], TINY)
+        return scale[:, :-1].max(axis=1) ** 2 / scale[:, -1]
 
     def span(self, scale: Array) -> Array:
         return np.hstack([super().span(scale[:, :-1]), scale[:, -1:]])

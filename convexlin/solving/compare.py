@@ -1,0 +1,60 @@
+"""Each installed solver's claim about a problem, beside the verdict on its answer."""
+
+from __future__ import annotations
+
+import copy
+import time
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+
+from convexlin.duality.support import require_supported
+from convexlin.duality.verify import check_tolerance, verify
+
+
+def compare_solvers(
+    problem: cp.Problem, solvers: Iterable[str] | None = None, *, tol: float = 1e-6
+) -> pd.DataFrame:
+    """A table with a row for each solver: its `claim`, `value` and `seconds`, and the `verdict` of `verify`.
+
+    `error` is how far the value lies outside the bracket on the optimum. Each solver runs with cvxpy's
+    defaults on a copy, so the problem is left as it was.
+    """
+    check_tolerance(tol)
+    require_supported(problem)
+    names = (
+        cp.installed_solvers()
+        if solvers is None
+        else [solvers]
+        if isinstance(solvers, str)
+        else list(solvers)
+    )
+    if unknown := [name for name in names if name.upper() not in cp.installed_solvers()]:
+        raise ValueError(
+            f"solvers: {unknown[0]!r} is not installed; there are {', '.join(cp.installed_solvers())}."
+        )
+    rows = [
+        _trial(copy.deepcopy(cp.Problem(problem.objective, problem.constraints)), name, tol) for name in names
+    ]
+    return pd.DataFrame(rows, columns=["solver", "claim", "value", "seconds", "verdict", "error"]).set_index(
+        "solver"
+    )
+
+
+def _trial(problem: cp.Problem, solver: str, tol: float) -> tuple[Any, ...]:
+    start = time.perf_counter()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # the table says whether the answer is accurate
+            problem.solve(solver=solver)
+    except cp.SolverError as error:
+        claim = "cannot take this problem" if "cannot solve" in str(error) else "failed"
+        return solver, claim, np.nan, time.perf_counter() - start, "no answer", np.nan
+    seconds, report = time.perf_counter() - start, verify(problem, tol=tol)
+    inside = report.lower <= report.value <= report.upper
+    distance = 0.0 if inside else max(report.lower - report.value, report.value - report.upper)
+    return solver, problem.status, problem.value, seconds, str(report.status), distance

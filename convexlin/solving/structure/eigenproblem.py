@@ -1,0 +1,75 @@
+"""max tr(BW) with tr(AW) = 1 and W ⪰ 0, whose value is the top generalised eigenvalue."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexlin.duality.model.affine import Array
+from convexlin.duality.model.program import Program, Restriction
+from convexlin.duality.model.rules.cones import NegativeSemidefinite, Zero, square
+from convexlin.duality.model.translation import Translation
+from convexlin.duality.search.diagnosis import Hints
+from convexlin.solving.structure.answer import Answer
+
+
+@dataclass(frozen=True)
+class Eigenproblem:
+    program: Program
+    columns: Array  # of each entry of W
+    between: Array
+    within: Array
+    equality: Restriction
+    cone: Restriction
+
+    solver = "convexlin eigendecomposition"
+
+    def solve(self, tol: float) -> Answer:
+        from convexlin.solvers.fisher import solve_fisher
+
+        fit = solve_fisher(self.between, self.within)
+        if fit.w is None:
+            return Answer()
+        spreads = self.within.diagonal()
+        diagonal = np.diag(np.where(spreads > 0, 1 / spreads, 1.0) / (spreads > 0).sum())
+        hints = Hints(interior=self._placed(diagonal))
+        if fit.direction is not None:
+            hints.directions.append(self._placed(np.outer(fit.direction, fit.direction)))
+        value = fit.value + abs(fit.value) * tol / 100  # keeps λA − B semidefinite through rounding
+        rows = np.append(self.equality.rows.start, np.arange(self.cone.rows.start, self.cone.rows.stop))
+        pulls = np.append(-value / self.equality.arguments.offset, value * self.within - self.between)
+        return Answer(
+            self._placed(np.outer(fit.w, fit.w) / (fit.w @ self.within @ fit.w)), rows, pulls, hints
+        )
+
+    def _placed(self, W: Array) -> Array:
+        z = np.zeros(self.program.width)
+        z[self.columns] = W
+        return z
+
+
+def match(translation: Translation) -> Eigenproblem | None:
+    program = translation.program
+    kinds = {type(r.cone): r for r in program.restrictions}
+    if program.terms or len(program.restrictions) != 2 or set(kinds) != {Zero, NegativeSemidefinite}:
+        return None
+    equality, cone = kinds[Zero], kinds[NegativeSemidefinite]
+    rows, at, values = cone.arguments.entries
+    columns = np.zeros(cone.arguments.size, int)
+    columns[rows] = at
+    side = len(square(columns))
+    bare = (columns[rows] == at).all() and (np.bincount(rows, values, len(columns)) == -1).all()
+    if (
+        not bare
+        or cone.arguments.offset.any()
+        or not len(np.unique(at)) == program.width == side * (side + 1) // 2
+    ):
+        return None
+    if equality.arguments.size > 1 or not (level := -equality.arguments.offset[0]):
+        return None
+    shares = square(1 / np.bincount(columns)[columns])
+    within = equality.arguments.adjoint(np.ones(1), program.width)[square(columns)] * shares / level
+    return Eigenproblem(
+        program, square(columns), -program.cost[square(columns)] * shares, within, equality, cone
+    )

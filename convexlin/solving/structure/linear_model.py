@@ -1,0 +1,168 @@
+"""The parts that the linear methods share: a penalty on bare variables, and scores Xw + b."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from convexlin.duality.model.affine import Affine, Array, Entries, join
+from convexlin.duality.model.convex_atoms import ABS
+from convexlin.duality.model.program import Program, Term
+from convexlin.duality.model.rules.powers import SQUARE
+
+
+def common(values: Array) -> float | None:
+    """The value that all entries share, up to rounding."""
+    if values.size == 0:
+        return None
+    low, high = values.min(), values.max()
+    return float(high) if high - low <= 1e-14 * abs(high) else None
+
+
+def scale_rows(X: Any, factors: Array) -> Any:
+    return sparse.diags_array(factors) @ X if sparse.issparse(X) else X * factors[:, None]
+
+
+@dataclass(frozen=True)
+class Penalised:
+    """Σ squares∘z² + Σ absolutes∘|z|, and the rows of the one other term, if there is one."""
+
+    squares: Array
+    absolutes: Array
+    loss: Term | None
+    loss_rows: Array
+
+    @property
+    def columns(self) -> Array:
+        return (self.squares > 0) | (self.absolutes > 0)
+
+
+def split_penalty(program: Program) -> Penalised | None:
+    if program.nested.any():
+        return None
+    weights, losses = {SQUARE: np.zeros(program.width), ABS: np.zeros(program.width)}, []
+    for term in program.terms:
+        others = np.ones(term.arguments.size, bool)
+        if term.rule in weights:
+            rows, columns, values = term.arguments.singletons
+            bare = term.arguments.offset[rows] == 0
+            prices = program.cost[term.outputs[rows]] * term.rule.value(values[:, None]) * bare
+            weights[term.rule] += np.bincount(columns, prices, program.width)
+            others[rows[bare]] = False
+        if others.any():
+            losses.append((term, np.flatnonzero(others)))
+    if len(losses) > 1:
+        return None
+    return Penalised(weights[SQUARE], weights[ABS], *(losses[0] if losses else (None, np.zeros(0, int))))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Entry (i, k) of some rows, less its offset, is unit[i] · (X[i] @ (gain ∘ z[columns[:, k]]) + z[intercepts[k]])."""
+
+    X: Any
+    columns: Array
+    gain: Array | float
+    intercepts: Array | None
+    unit: Array
+
+    def point(self, width: int, w: Array, b: Array | float) -> Array:
+        z = np.zeros(width)
+        z[self.columns] = np.reshape(w, self.columns.shape) / self.gain
+        if self.intercepts is not None:
+            z[self.intercepts] = b
+        return z
+
+    def weight(self, prices: Array, power: float) -> float | None:
+        """The price of |w|ᵖ that every coefficient has, for a penalty with these prices by column."""
+        return common(prices[self.columns] / np.abs(self.gain) ** power)
+
+    def evened(self, squares: Array) -> Scores:
+        """The same scores, with the features rescaled so that a squared penalty is alike on all."""
+        own = squares[self.columns]
+        if self.weight(squares, 2) is not None or not own.all() or (own != own[:, :1]).any():
+            return self
+        gain = np.sqrt(own[:, :1])
+        return replace(self, X=scale_rows(self.X.T, (self.gain / gain)[:, 0]).T, gain=gain)
+
+
+def read_scores(arguments: Affine, rows: Array, penalised: Array, count: int = 1) -> Scores | None:
+    """`rows` of `arguments` as the scores of `count` outputs. An intercept is a column that is not `penalised`."""
+    found = _from_product(arguments, rows, penalised, count) or _from_entries(
+        arguments, rows, penalised, count
+    )
+    if found is None:
+        return None
+    X, columns, outer, intercepts, unit = found
+    used = np.append(columns, [] if intercepts is None else intercepts)
+    if not columns.size or len(np.unique(used)) < len(used) or ((unit == 0) & (outer != 0)).any():
+        return None
+    ratios = outer[unit != 0] / unit[unit != 0]
+    if gain := common(ratios):
+        return Scores(X, columns, gain, intercepts, unit)
+    return Scores(scale_rows(X, outer / np.where(unit != 0, unit, 1)), columns, 1.0, intercepts, unit)
+
+
+Parts = tuple[Any, Array, Array, Array | None, Array]  # X, its columns, its row factors, intercepts, theirs
+
+
+def _from_product(arguments: Affine, rows: Array, penalised: Array, count: int) -> Parts | None:
+    """The usual spelling, X @ w + b, which needs no copy of X."""
+    if len(arguments.products) != 1:
+        return None
+    product = arguments.products[0]
+    if product.columns.shape[1] != count or not np.array_equal(product.rows, rows):
+        return None
+    inner, outer, on = common(product.inner), product.outer.reshape(-1, count), penalised[product.columns]
+    if not inner or (outer != outer[:, :1]).any() or on.any() != on.all():
+        return None
+    head = product.data.matrix, product.columns, inner * outer[:, 0]
+    rest = _restricted(join(arguments.parts), rows, arguments.size)
+    if not len(rest.rows):
+        return *head, None, head[2]
+    intercepts, factors = (
+        np.full(count, -1),
+        np.bincount(rest.rows, rest.values, len(rows)).reshape(-1, count),
+    )
+    intercepts[rest.rows % count] = rest.columns
+    if (intercepts[rest.rows % count] != rest.columns).any() or (factors != factors[:, :1]).any():
+        return None
+    return None if penalised[intercepts].any() else (*head, intercepts, factors[:, 0])
+
+
+def _from_entries(arguments: Affine, rows: Array, penalised: Array, count: int) -> Parts | None:
+    at, columns, values = _restricted(arguments.entries, rows, arguments.size)
+    matrix = sparse.csr_array((values, (at, columns)), shape=(len(rows), len(penalised)))
+    blocks = [matrix[k::count] for k in range(count)]
+    used = [np.unique(block.indices) for block in blocks]
+    if any(len(own) != len(used[0]) for own in used):
+        return None
+    X, places = blocks[0][:, used[0]], np.column_stack(used)
+    if any((block[:, own] != X).nnz for block, own in zip(blocks[1:], used[1:], strict=True)):
+        return None
+    sizes, ones = abs(X), np.ones(X.shape[0])
+    level = (sizes.max(axis=0).toarray() == sizes.min(axis=0).toarray()).ravel()
+    loose = ~penalised[places].any(axis=1)
+    candidates = np.flatnonzero(loose if loose.sum() == 1 and len(loose) > 1 else loose & level)
+    X = X.toarray() if X.nnz * 4 > X.shape[0] * X.shape[1] else X
+    if not len(candidates):
+        return X, places, ones, None, ones
+    chosen = np.arange(len(places)) == candidates[-1]
+    X, unit = X[:, ~chosen], X @ chosen
+    return X, places[~chosen], 1.0 * (abs(X).sum(axis=1) + abs(unit) > 0), places[candidates[-1]], unit
+
+
+def _restricted(entries: Entries, rows: Array, height: int) -> Entries:
+    """The entries in these rows, renumbered."""
+    number = np.full(height, -1)
+    number[rows] = np.arange(len(rows))
+    kept = (number[entries.rows] >= 0) & (entries.values != 0)
+    return Entries(number[entries.rows[kept]], entries.columns[kept], entries.values[kept])
+
+
+def variable_cost(program: Program) -> Array:
+    """The objective's linear part."""
+    return np.where(program.is_output, 0.0, program.cost)

@@ -1,0 +1,124 @@
+"""A logistic or softmax loss with squared and absolute penalties."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.index import special_index
+from scipy import sparse
+
+from convexlin.duality.model.affine import Array
+from convexlin.duality.model.program import Program, Term
+from convexlin.duality.model.rules.exponential import LogSumExp, Softplus
+from convexlin.duality.model.translation import Translation
+from convexlin.duality.search.diagnosis import Hints
+from convexlin.solving.structure.answer import Answer
+from convexlin.solving.structure.linear_model import Scores, common, read_scores, split_penalty, variable_cost
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """Row i of the loss is f(aᵢ) − ⟨targetsᵢ, aᵢ⟩, where the targets are zeros and ones."""
+
+    program: Program
+    loss: Term
+    targets: Array
+    scores: Scores
+    stretch: float  # the solver's scores are this many times the problem's
+    l2: float
+    l1: float
+
+    solver = "convexlin logistic"
+
+    @property
+    def codes(self) -> Array:
+        if self.loss.width > 1:
+            return self.targets.argmax(axis=1)
+        return ((self.scores.unit < 0) != (self.targets[:, 0] > 0)).astype(int)
+
+    def solve(self, tol: float) -> Answer:
+        from convexlin.solvers.logistic.fit import solve_logistic
+
+        scores, costs, count = self.scores, self.program.cost[self.loss.outputs], self.loss.width
+        fit = solve_logistic(
+            scores.X,
+            self.codes,
+            max(count, 2),
+            costs,
+            l2=self.l2,
+            l1=self.l1,
+            intercept=scores.intercepts is not None,
+            tol=tol,
+        )
+
+        def placed(w: Array, b: Array) -> Array:
+            return scores.point(self.program.width, w / self.stretch, b / self.stretch)
+
+        if count > 1:
+            slopes = fit.residuals + self.targets
+        else:
+            slopes = (np.sign(scores.unit) * fit.residuals)[:, None] + self.targets
+        hints = Hints(directions=[placed(*fit.direction)] if fit.direction else [])
+        rows = np.arange(self.loss.rows.start, self.loss.rows.stop)
+        return Answer(placed(fit.w, fit.b), rows, (costs[:, None] * slopes).ravel(), hints)
+
+
+def match(translation: Translation) -> Logistic | None:
+    program = translation.program
+    if program.restrictions or (penalty := split_penalty(program)) is None or (loss := penalty.loss) is None:
+        return None
+    if (
+        not (loss.rule == Softplus() or (loss.rule == LogSumExp() and loss.width > 2))
+        or loss.arguments.offset.any()
+    ):
+        return None
+    targets = next(_fitting_targets(translation, loss), None)
+    if (
+        targets is None
+        or (scores := read_scores(loss.arguments, penalty.loss_rows, penalty.columns, loss.width)) is None
+    ):
+        return None
+    scores = scores.evened(penalty.squares)
+    stretch = common(np.abs(scores.unit) if loss.width == 1 else scores.unit)
+    squares, absolutes = scores.weight(penalty.squares, 2), scores.weight(penalty.absolutes, 1)
+    if not stretch or squares is None or absolutes is None:
+        return None
+    found = Logistic(
+        program, loss, targets, scores, stretch, 2 * squares / stretch**2, absolutes / abs(stretch)
+    )
+    present = np.bincount(found.codes, program.cost[loss.outputs], max(loss.width, 2))
+    return found if present.all() or (scores.intercepts is None and present.any()) else None
+
+
+def _fitting_targets(translation: Translation, loss: Term) -> Iterator[Array]:
+    """The labels are in the objective's linear part, summed up. So take each guess that reproduces that sum."""
+    program, shape = translation.program, (len(loss.outputs), loss.width)
+    linear, prices = variable_cost(program), program.cost[loss.outputs, None]
+    if loss.width == 1 and not linear.any():
+        yield np.zeros(shape)
+    for marks in _label_like(translation.problem.objective.expr, shape):
+        if loss.width == 1 or (marks.sum(axis=1) == 1).all():
+            pulls = (prices * marks).ravel()
+            if (
+                np.abs(linear + loss.arguments.adjoint(pulls, program.width)) <= 1e-13 * program.cost_size
+            ).all():
+                yield 1.0 * marks
+
+
+def _label_like(objective: cp.Expression, shape: tuple[int, int]) -> Iterator[Array]:
+    pending: list[Any] = [objective]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, cp.Constant | cp.Parameter) and node.size == shape[0] * shape[1]:
+            value = node.value.toarray() if sparse.issparse(node.value) else np.asarray(node.value)
+            marks = (value.T if value.shape == shape[::-1] != shape else value).reshape(shape) != 0
+            yield from (marks, ~marks)
+        elif isinstance(node, special_index) and node.args[0].size == shape[0] * shape[1]:
+            marks = np.zeros(node.args[0].shape, bool)
+            marks[node.key] = True
+            yield marks.reshape(shape)
+        pending += [part for part in node.args if isinstance(part, cp.Expression)]

@@ -1,0 +1,14 @@
+"""Try each structure in turn."""
+
+from __future__ import annotations
+
+from convexlin.duality.model.translation import Translation
+from convexlin.solving.structure import eigenproblem, least_squares, logistic, svm_dual, svm_primal
+from convexlin.solving.structure.answer import Structure
+
+MATCHERS = (svm_primal.match, logistic.match, least_squares.match, svm_dual.match, eigenproblem.match)
+
+
+def recognise(translation: Translation) -> Structure | None:
+    """The match is made on the normal form, where names, order and spelling have already gone."""
+    return next(filter(None, (match(translation) for match in MATCHERS)), None)
