@@ -14,7 +14,7 @@ from .estimators.qda import SingularCovarianceWarning as SingularCovarianceWarni
 from .estimators.svm import SVM as SVM
 from .estimators.svm import InseparableError as InseparableError
 from .estimators.sweep import sweep as sweep
-from .explorer.widget import explore as explore
+from .explorer.launch import explore as explore
 from .formulations.entropy import conditional_max_entropy as conditional_max_entropy
 from .formulations.entropy import max_entropy as max_entropy
 from .formulations.fisher import fisher_direction as fisher_direction
@@ -35,3 +35,5 @@ from .study.table import svm_table as svm_table
 from .duality.lagrangian import lagrangian as lagrangian
 from .duality.support import UnsupportedProblem as UnsupportedProblem
 from .solving.perturbation import perturbation as perturbation
+from .duality.derive.dual import Dual as Dual
+from .duality.derive.dual import dualize as dualize

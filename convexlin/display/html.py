@@ -29,3 +29,7 @@ def table_html(rows: Rows, *, header: bool = True, numeric: bool = False) -> str
     )
     style = "border-collapse:collapse;margin:8px 0;font-variant-numeric:tabular-nums"
     return f'<table class="{NO_MATH}" style="{style}">{body}</table>'
+
+
+def notice_html(text: object) -> str:
+    return f'<p class="{NO_MATH}">{html_text(text)}</p>'

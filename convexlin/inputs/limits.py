@@ -1,6 +1,7 @@
 """Sizes past which input is refused at once."""
 
 MAX_CLASSES = 1_000
+MAX_EXPLORER_ROWS = 5_000
 MAX_GRAM_ROWS = 20_000
 MAX_SEMIDEFINITE_ORDER = 4_000
 
@@ -19,4 +20,12 @@ def check_semidefinite_size(features: int) -> None:
         raise ValueError(
             f"X has {features:,} features, and a semidefinite problem is limited to order "
             f"{MAX_SEMIDEFINITE_ORDER:,}. Fit convexlin.LDA, or reduce the features first with PCA."
+        )
+
+
+def check_explorer_size(rows: int) -> None:
+    if rows > MAX_EXPLORER_ROWS:
+        raise ValueError(
+            f"X has {rows:,} rows, and the explorer draws at most {MAX_EXPLORER_ROWS:,}. Give it a sample, "
+            "or use convexlin.plots.decision_regions."
         )

@@ -20,6 +20,14 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str = "utf-8"
 
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal must be . or , but got {self.decimal!r}.")
+        if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):
+            raise ValueError(
+                f"--delimiter must be one ASCII character, tab or space; got {self.delimiter!r}."
+            )
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:

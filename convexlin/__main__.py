@@ -1,0 +1,3 @@
+from convexlin.cli.app import main
+
+main()

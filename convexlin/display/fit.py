@@ -1,0 +1,74 @@
+"""The command line's fits and demo as text and tables."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from convexlin.display.report import WIDTH, report_text
+from convexlin.display.tables import number, printable, table_text
+
+if TYPE_CHECKING:
+    from convexlin.cli.result import Result
+
+LISTED_FEATURES = 200
+LISTED_SCORES = 12
+LISTED_ITERATIONS = 5
+
+
+def fit_text(result: Result) -> str:
+    verdict = textwrap.fill(printable(f"{result.status}: {result.message}"), WIDTH, subsequent_indent="  ")
+    parts = [
+        table_text(overview_rows(result)),
+        table_text(coefficient_rows(result), numeric=True),
+        report_text(result.report) if result.report else verdict,
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def overview_rows(result: Result) -> list[tuple[str, str]]:
+    (samples, features), classes = result.data.X.shape, result.classes
+    names = ", ".join(map(str, classes[:LISTED_SCORES])) + ", …" * (len(classes) > LISTED_SCORES)
+    rows = [
+        ("model", " ".join(repr(result.model).split())),
+        ("data", f"{samples:,} rows, {features:,} feature{'s' * (features != 1)}"),
+        ("classes", names + (f" (a positive score means {classes[1]})" if len(classes) == 2 else "")),
+    ]
+    if result.accuracy is not None:
+        rows.append(("training accuracy", f"{result.accuracy:.2%}"))
+    if hasattr(result.model, "support_"):
+        rows.append(("support vectors", f"{len(result.model.support_):,}"))
+    if len(result.score_names) > LISTED_SCORES or (result.score_names and features > LISTED_FEATURES):
+        shown = f"{LISTED_FEATURES} largest features and the first {LISTED_SCORES} scores"
+        rows.append(("coefficients", f"at most the {shown} are listed; --json has all"))
+    return rows
+
+
+def coefficient_rows(result: Result) -> list[list[str]]:
+    if not (scores := result.score_names):
+        return []
+    model = result.model
+    columns = np.column_stack([model.intercept_, model.coef_])[:LISTED_SCORES]
+    headings = ["coefficient"] if len(scores) == 1 else scores[:LISTED_SCORES]
+    largest = np.argsort(-np.abs(columns[:, 1:]).max(axis=0), kind="stable")[:LISTED_FEATURES]
+    if len(scores) == 1 and hasattr(model, "coef_se_"):
+        errors = np.append(model.intercept_se_, model.coef_se_)
+        columns = np.array([columns[0], errors, columns[0] / errors])
+        headings += ["std. error", "Z score"]
+    names = ["(intercept)", *result.data.feature_names]
+    listed = [0, *np.sort(largest) + 1]
+    return [["term", *headings], *([names[j], *(number(v, 6) for v in columns[:, j])] for j in listed)]
+
+
+def history_text(history: np.ndarray) -> str:
+    """A few evenly spaced iterations, from the first to the last."""
+    steps = np.unique(np.linspace(0, len(history) - 1, LISTED_ITERATIONS).round().astype(int))
+    rows = [
+        (str(step + 1), f"{primal:.9f}", f"{dual:.9f}", f"{max(primal - dual, 0):.1e}")
+        for step, (primal, dual) in zip(steps, history[steps], strict=True)
+    ]
+    return table_text(
+        [("iteration", "primal (upper bound)", "dual (lower bound)", "gap"), *rows], numeric=True
+    )

@@ -1,0 +1,9 @@
+from .hulls import convex_hulls as convex_hulls
+from .iterations import convergence as convergence
+from .path import solution_path as solution_path
+from .perceptron import perceptron_steps as perceptron_steps
+from .projections import fisher_projection as fisher_projection
+from .projections import masking as masking
+from .regions import complementary_slackness as complementary_slackness
+from .regions import decision_regions as decision_regions
+from .regions import score_histogram as score_histogram
