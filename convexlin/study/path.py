@@ -72,13 +72,12 @@ class SVMPath:
         self.breakpoints = np.unique([event.C for event in self.events])
 
     def alpha(self, Cs: Any) -> np.ndarray:
-        """α as traced, with one row for each of `Cs`, which must be finite and at most `end`."""
-        values = [as_positive(C, "Each of Cs") for C in np.atleast_1d(Cs).tolist()]
-        if max(values, default=0.0) > self.end:
-            raise ValueError(f"Cs goes past the end of the path, {self.end:g}. Use at(C) there.")
+        """α with one row for each of `Cs`, for drawing: quicker than `at`, since it certifies nothing."""
+        values = [as_positive(C, "Each of Cs", infinite=True) for C in np.atleast_1d(Cs).tolist()]
         alphas = np.zeros((len(values), len(self._weights)))
         for alpha, C in zip(alphas, values, strict=True):
-            alpha[self._present] = self._traced.alpha(C)
+            traced = self._traced.alpha(C)
+            alpha[self._present] = self.at(C).alpha[self._present] if traced is None else traced
         return alphas
 
     def at(self, C: float) -> SVMSolution:
@@ -88,7 +87,8 @@ class SVMPath:
         """
         C = as_positive(C, "C", infinite=True)
         costs = row_costs(C, self._weights[self._present])
-        alpha = self._traced.alpha(C) if self.end >= C and math.isfinite(C) else np.zeros(len(costs))
+        if (alpha := self._traced.alpha(C)) is None:
+            alpha = np.zeros(len(costs))
         if self.kernel.name == "linear":
             fit = Fit(self._rows.combine(self._y * alpha), 0.0, alpha)
             solution = certify(self._rows, self._y, costs, True, _TOL, fit, [])

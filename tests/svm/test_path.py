@@ -37,7 +37,9 @@ def test_traced_multipliers_close_the_gap_on_ties_and_duplicates(kernel):
         path = cl.svm_path(X, y, kernel, sample_weight=weights)
         K = path.kernel.gram(X)
         Cs = np.append(np.geomspace(1e-5, 100, 8), path.breakpoints[path.breakpoints < 100][::9])
-        for C, alpha in zip(Cs, path.alpha(Cs), strict=True):
+        for C in Cs:
+            alpha = np.zeros(len(y))
+            alpha[weights > 0] = path._traced.alpha(C)  # with no solver to fall back on
             scores = K @ (y * alpha)
             slack = np.maximum(1 - y * (scores + best_intercept(scores, y, C, weights)), 0)
             gap = (y * alpha) @ scores + C * weights @ slack - alpha.sum()
@@ -71,6 +73,7 @@ def test_any_c_is_certified_even_past_the_end(C):
     check_linear(cl.svm_path(X + 100, y, C_max=10).at(C), X + 100, y, np.full(40, C))
     path = cl.svm_path(X, y, "rbf", C_max=10)
     check_kernel(path.at(C), path.kernel.gram(X), y, np.full(40, C))
+    np.testing.assert_allclose(path.alpha([C])[0], path.at(C).alpha, rtol=1e-5)
 
 
 def test_the_mixture(data_dir):
@@ -83,7 +86,7 @@ def test_the_mixture(data_dir):
         ({"kernel": "rbf", "gamma": 1}, 1, 86.933281),
     ]:
         path = cl.svm_path(X, y, **options)
-        signed = y * path.alpha(C)[0]
+        signed = y * path._traced.alpha(C)
         assert signed @ y - signed @ path.kernel.gram(X) @ signed / 2 == pytest.approx(objective, rel=1e-8)
         assert path.at(C).primal == pytest.approx(objective, rel=1e-8)
 
@@ -94,8 +97,6 @@ def test_what_a_path_refuses():
         cl.svm_path(X, y).at(np.inf)
     with pytest.raises(ValueError, match="C must be positive"):
         cl.svm_path(X, y).at(0)
-    with pytest.raises(ValueError, match="past the end"):
-        cl.svm_path(X, y, C_max=1).alpha([2])
     with pytest.raises(ValueError, match="3 classes"):
         cl.svm_path(X, np.arange(30) % 3)
     with pytest.raises(ValueError, match="sweep"):

@@ -4,7 +4,8 @@ While no row changes sides, the rows on the margin solve a linear system whose r
 is piecewise linear. Here one row changes sides at a time, as in the simplex method, which settles the cases
 that the paper leaves open:
 
-- Rows that tie change by steps of length zero, the lowest number first, which cannot cycle.
+- Rows that tie change by steps of length zero: the fastest first, and if that takes long, the lowest
+  number first, which cannot cycle.
 - A row that depends on the basis has a constant margin, so it never joins, and the system stays regular.
 - If the margin empties, b is not unique. It moves to the end of its range, where a row is on the margin.
 - With classes of equal weight, every row starts inside the margin. Other weights are reached from there, by
@@ -29,6 +30,8 @@ OUTSIDE, ON, INSIDE = 1, 0, -1  # the sign of margin − 1
 
 _TIE = 1e-10  # breakpoints closer than this, relatively, are one
 _NOISE_LIMIT = 1e-6  # the round-off in a margin at which the path stops
+_LOST = 1e-3  # an error from which the path does not recover
+_PATIENCE = 500  # steps of length zero before ties go by number
 _REFRESH = 64  # steps between recomputations of the sums that are otherwise updated
 
 
@@ -40,6 +43,7 @@ class Segment(NamedTuple):
     rows: np.ndarray
     alpha: np.ndarray
     slope: np.ndarray
+    error: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +56,13 @@ class TracedPath:
     changes: list[tuple[float, int, int, int]]
     end: float
 
-    def alpha(self, C: float) -> np.ndarray:
+    def alpha(self, C: float) -> np.ndarray | None:
+        """None past the end, and on a segment that round-off has spoilt."""
+        if self.end < C or math.isinf(C):
+            return None
         segment = self.segments[max(int(np.searchsorted(self.starts, C)) - 1, 0)]
+        if segment.error > 1e-8:
+            return None
         costs = C * self.weights
         alpha = costs * np.unpackbits(segment.inside, count=len(costs))
         if segment.start > C:  # below the first breakpoint α is proportional to C
@@ -69,11 +78,12 @@ def trace_path(
     """Follow C from 0 to `last`, for positive weights, or until round-off hides the next breakpoint."""
     pivoter = _Pivoter(gram, diagonal, y)
     first = 0.25 / (weights.sum() * (diagonal.max() or 1.0))  # so small that no row has changed sides yet
-    class_weights = np.where(y > 0, weights[y > 0].sum(), weights[y < 0].sum())
-    even = weights * (class_weights.max() / class_weights)
-    if (even != weights).any():
-        for _ in pivoter.follow(first * even, first * (weights - even), 0.0, 1.0):
-            pass
+    lighter, heavier = sorted((y > 0, y < 0), key=lambda rows: weights[rows].sum())
+    share = weights[lighter].sum() / weights[heavier].sum()
+    for _, stop, _ in pivoter.follow(first * weights * lighter, first * weights * heavier, share, 1.0):
+        share = stop
+    if share < 1 - 2 * _TIE:
+        return TracedPath(weights, np.empty(0), [], [], 0.0)
     segments, changes, sides, end = [], [], None, 0.0
     for segment, stop, now in pivoter.follow(np.zeros(len(y)), weights, first, max(last, 2 * first)):
         segments.append(segment)
@@ -92,6 +102,7 @@ class _Line(NamedTuple):
     surplus: np.ndarray  # margin − 1, of every row
     size: np.ndarray  # Σ|αᵢ|·‖φ(xᵢ)‖, which the round-off in the margins is proportional to
     noise: np.ndarray  # the round-off in each margin's derivative
+    total: float  # Σα at t
 
 
 class _Pivoter:
@@ -109,7 +120,7 @@ class _Pivoter:
     ) -> Iterator[tuple[Segment, float, np.ndarray]]:
         """Yields each segment, where it ends, and each row's side along it."""
         self.costs = np.array([base, rate])
-        standing = 0
+        self.drift, standing = 4 * EPS * rate.sum(), 0  # the round-off in the derivative of yᵀα
         for step in itertools.count():
             inside = self.sides == INSIDE
             if step % _REFRESH == 0 or not inside.any():
@@ -120,16 +131,20 @@ class _Pivoter:
                 self._join(self._first_to_reach_margin(t, inside))
                 continue
             line = self._line(t, inside)
-            length, row, side = self._next_change(line, t)
+            length, row, side = self._next_change(line, t, by_number=standing > _PATIENCE)
             allowed = _NOISE_LIMIT / (EPS * (self.norms[self.basis.rows].max() or 1.0)) - line.size[0]
             hidden = length < math.inf and length * line.size[1] > allowed
             stop = min(t + (max(allowed, 0.0) / (line.size[1] or 1.0) if hidden else length), last)
             standing += 1
             if stop > t * (1 + _TIE):
-                segment = Segment(t, np.packbits(inside), self.basis.rows, *line.alpha)
+                if (error := self._error(line)) > _LOST:
+                    return
+                segment = Segment(
+                    t, np.packbits(inside), self.basis.rows, line.alpha[0], line.alpha[1], error
+                )
                 yield segment, float(stop), self._sides_along(line)
                 t, standing = float(stop), 0
-            if hidden or stop == last or standing > 20 * len(self.y) + 100:
+            if hidden or stop == last or standing > 20 * len(self.y) + 2 * _PATIENCE:
                 return
             if side == ON:
                 self._join(row)
@@ -145,21 +160,32 @@ class _Pivoter:
         alpha, norms = beta * y[rows], self.norms[rows]
         size = np.abs(costs) @ (self.norms * inside) + np.abs(beta) @ norms
         noise = 16 * EPS * (size[1] * (self.norms + norms.max()) + abs(b[1]))
-        return _Line(alpha, costs[:, rows] - alpha, y * scores, size, noise)
+        return _Line(
+            alpha, costs[:, rows] - alpha, y * scores, size, noise, costs[0] @ inside + alpha[0].sum()
+        )
 
-    def _next_change(self, line: _Line, t: float) -> tuple[float, int, int]:
+    def _next_change(self, line: _Line, t: float, by_number: bool) -> tuple[float, int, int]:
         """How far t can go, the row that then changes sides, and its new side."""
         rows = self.basis.rows
         distance, speed = line.surplus * self.sides
         lengths = _time_to_zero(distance, np.where(self.dependent, 0.0, speed), line.noise)
-        noise = 1e-11 * (np.abs(line.alpha[1]).max() + np.abs(line.room[1]))
+        noise = 1e-11 * (np.abs(line.alpha[1]).max() + np.abs(line.room[1])) + self.drift
         to_zero, to_cost = (_time_to_zero(gap[0], gap[1], noise) for gap in (line.alpha, line.room))
         lengths[rows] = np.minimum(to_zero, to_cost)
         length = float(lengths.min())
-        row = int(np.argmax(lengths <= length + _TIE * t))
+        tied = np.flatnonzero(lengths <= length + _TIE * t)
+        if len(tied) > 1 and not by_number:
+            speed[rows] = -np.inf  # a row leaves before another joins
+            tied = tied[np.argsort(speed[tied])]
+        row = int(tied[0])
         if self.sides[row] != ON:
             return length, row, ON
         return length, row, OUTSIDE if (to_zero <= to_cost)[rows == row][0] else INSIDE
+
+    def _error(self, line: _Line) -> float:
+        """How far round-off in a nearly singular basis has put the point out of the box, or off its sides."""
+        outside = -min(line.alpha[0].min(), line.room[0].min()) / line.total
+        return float(max(outside, -(line.surplus[0] * self.sides).min()))
 
     def _first_to_reach_margin(self, t: float, inside: np.ndarray) -> int:
         """Move b the way that brings in a row which can offset the drift in yᵀα."""
