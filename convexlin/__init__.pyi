@@ -1,6 +1,10 @@
 from . import plots as plots
+from .duality.derive.dual import Dual as Dual
+from .duality.derive.dual import dualize as dualize
+from .duality.lagrangian import lagrangian as lagrangian
 from .duality.report import Report as Report
 from .duality.report import Status as Status
+from .duality.support import UnsupportedProblem as UnsupportedProblem
 from .duality.verify import verify as verify
 from .estimators.indicator import IndicatorRegression as IndicatorRegression
 from .estimators.lda import LDA as LDA
@@ -29,11 +33,7 @@ from .formulations.svm import svm_hyperplane as svm_hyperplane
 from .formulations.svm import svm_intercept as svm_intercept
 from .formulations.svm import svm_primal as svm_primal
 from .solving.compare import compare_solvers as compare_solvers
+from .solving.perturbation import perturbation as perturbation
 from .solving.solve import solve as solve
 from .study.path import svm_path as svm_path
 from .study.table import svm_table as svm_table
-from .duality.lagrangian import lagrangian as lagrangian
-from .duality.support import UnsupportedProblem as UnsupportedProblem
-from .solving.perturbation import perturbation as perturbation
-from .duality.derive.dual import Dual as Dual
-from .duality.derive.dual import dualize as dualize

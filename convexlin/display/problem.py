@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import cvxpy as cp
 
@@ -14,6 +15,9 @@ from convexlin.display.algebra.notation import DOTS, Math, bracketed
 from convexlin.display.algebra.symbols import Symbols
 from convexlin.display.tables import columns_taken
 
+Item = TypeVar("Item")
+Row = tuple[Math, Math | None]
+
 MOST_ROWS = 20
 NOTE_COLUMN = 60  # notes line up after the formulas that are shorter than this
 
@@ -23,7 +27,7 @@ class Section:
     """A heading, and rows of a formula with an optional note."""
 
     heading: str
-    rows: Sequence[tuple[Math, Math | None]]
+    rows: Sequence[Row]
 
 
 def problem_text(problem: cp.Problem) -> str:
@@ -48,12 +52,21 @@ def problem_sections(printer: Printer, problem: cp.Problem) -> list[Section]:
     return [objective, Section("subject to", constraint_rows(printer, [*problem.constraints, *implied]))]
 
 
-def constraint_rows(printer: Printer, constraints: Sequence[cp.Constraint]) -> list[tuple[Math, Math | None]]:
-    if len(constraints) > MOST_ROWS:
-        first, last = constraints[: MOST_ROWS // 2], constraints[-MOST_ROWS // 4 :]
-        gap = DOTS, words(f"{len(constraints) - len(first) - len(last):,} more")
-        return [*constraint_rows(printer, first), gap, *constraint_rows(printer, last)]
-    rows, pending = [], list(constraints)
+def some_rows(items: Sequence[Item], rows: Callable[[Sequence[Item]], list[Row]]) -> list[Row]:
+    """The rows of all the items, or of those at both ends of a long list."""
+    if len(items) <= MOST_ROWS:
+        return rows(items)
+    first, last = items[: MOST_ROWS // 2], items[-MOST_ROWS // 4 :]
+    return [*rows(first), (DOTS, words(f"{len(items) - len(first) - len(last):,} more")), *rows(last)]
+
+
+def constraint_rows(printer: Printer, constraints: Sequence[cp.Constraint]) -> list[Row]:
+    return some_rows(constraints, lambda shown: _chained_rows(printer, shown))
+
+
+def _chained_rows(printer: Printer, constraints: Sequence[cp.Constraint]) -> list[Row]:
+    rows: list[Row] = []
+    pending = list(constraints)
     while pending:
         group = [pending.pop(0)]
         formula = constraint_math(printer, group[0])
@@ -68,7 +81,9 @@ def constraint_rows(printer: Printer, constraints: Sequence[cp.Constraint]) -> l
 
 
 def sections_text(sections: Sequence[Section]) -> str:
-    indent = 2 + max(len(section.heading) for section in sections if section.rows)
+    indent = max(
+        (len(section.heading) + 2 for section in sections if section.rows and section.heading), default=0
+    )
     lines = []
     for section in sections:
         widths = [columns_taken(formula.text) for formula, note in section.rows if note]

@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.perspective import PerspectiveAtom
+from cvxpy.atoms.quad_form import decomp_quad
 from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.constraints import OpRelEntrConeQuad, RelEntrConeQuad
 from cvxpy.problems.problem import SolverStats
@@ -74,6 +75,12 @@ def conic_constraints(constraint: cp.Constraint) -> list[cp.Constraint]:
     """The second-order and semidefinite constraints that define one of `QUADRATURE_CONES`."""
     first, others = ApproxCone2Cone.CANON_METHODS[type(constraint)](constraint, constraint.args)
     return [first, *others]
+
+
+def square_root(matrix: cp.Expression) -> cp.Constant:
+    """An L with LLᵀ equal to a constant positive semidefinite matrix, sparse if that is."""
+    scale, root, _ = decomp_quad(matrix.value)
+    return cp.Constant(np.sqrt(scale) * root)
 
 
 def _shaped(expression: cp.Expression, shape: tuple[int, ...]) -> cp.Expression:

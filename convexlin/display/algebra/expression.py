@@ -54,10 +54,7 @@ class Printer:
         if not terms:
             return ZERO
         if len(terms) == 1:
-            product = self._term(terms[0], index)
-            size = product.magnitude(bool(index))
-            negative = fill("−#0", "-#0", tight(size, Level.PRODUCT), level=Level.SUM)
-            return negative if product.number < 0 else size
+            return self._term(terms[0], index).math(bool(index))
         shown = abridged(terms, lambda term: self._term(term, index).signed(bool(index)), MOST_TERMS)
         total = joined([fill("+ #0", "+ #0", part) if part is DOTS else part for part in shown], " ", " ")
         text = "−" + total.text[2:] if total.text[0] == "−" else total.text[2:]
@@ -106,7 +103,9 @@ class Printer:
             return Product(arrays=[self.symbols.of(node)])
         inner = node.args[0]
         if is_matmul(node):
-            return self._matmul(*node.args)
+            product = self._matmul(*node.args)
+            loose = replace(product.array(), level=Level.PRODUCT)  # b𝟏ᵀ∘X would be ambiguous
+            return replace(product, arrays=[loose]) if _broadcast_source(node) else product
         if isinstance(node, cp.Sum) and node.size == 1:
             return self._total(inner)
         if isinstance(node, cp.Sum) and inner.ndim == 2:
@@ -146,6 +145,8 @@ class Printer:
         left, right = product.arrays[0], replace(product, arrays=product.arrays[1:]).array()
         if summand.ndim == 1 or summand.shape[1] == 1:
             inner = juxtaposed([transposed(left), right])
+        elif summand.shape[0] == 1:
+            inner = juxtaposed([left, transposed(right)])
         elif right.transpose_of or left.transpose_of:
             pair = [left, transposed(right)] if right.transpose_of else [transposed(left), right]
             inner = function("tr", juxtaposed(pair))
@@ -161,7 +162,9 @@ class Printer:
         body = product.array(indexed=True)
         text = tight(body, Level.JUXTAPOSED if len(product.arrays) == 1 else Level.PRODUCT).text
         sign = "Σ" + {"i": "ᵢ", "j": "ⱼ", "": ""}[over]
-        space = "" if len(text) == 1 or text.startswith(("(", "‖", "|")) else " "
+        space = (
+            "" if (body.level == Level.ATOM and not body.wordy) or text.startswith(("(", "‖", "|")) else " "
+        )
         latex = rf"\sum_{{{over or ','.join(letters)}}} {tight(body, Level.PRODUCT).latex}"
         return replace(product, arrays=[Math(sign + space + text, latex, Level.JUXTAPOSED, bool(space))])
 

@@ -84,7 +84,9 @@ def juxtaposed(parts: Sequence[Math]) -> Math:
     text, latex, previous = first.text, first.latex, first
     for part in others:
         touching = not (text.endswith("ᵀ") or part.text.startswith(("(", "‖", "|")))
-        if part.text[0] in "0123456789½" or (previous.wordy and part.text.startswith("(")):
+        if part.text[0] in "0123456789½" or (
+            previous.wordy and previous.level == Level.ATOM and part.text[0] == "("
+        ):
             text, latex = f"{text}·{part.text}", rf"{latex} \cdot {part.latex}"
         elif touching and (previous.wordy or part.wordy):
             text, latex = f"{text} {part.text}", rf"{latex}\, {part.latex}"
@@ -199,6 +201,10 @@ class Product:
             return whole
         lead = fraction(juxtaposed(above or [numeral(1)]), juxtaposed(below))
         return replace(whole, latex=f"{lead.latex} {tight(juxtaposed(factors), Level.JUXTAPOSED).latex}")
+
+    def math(self, indexed: bool = False) -> Math:
+        size = self.magnitude(indexed)
+        return fill("−#0", "-#0", tight(size, Level.PRODUCT), level=Level.SUM) if self.number < 0 else size
 
     def signed(self, indexed: bool = False) -> Math:
         """The product as a term of a sum, starting with its sign."""

@@ -21,6 +21,7 @@ from convexlin.display.algebra.names import symbol, words
 from convexlin.display.algebra.notation import SUPERSCRIPTS, Math, abridged, fill, joined, transposed
 from convexlin.display.algebra.patterns import given_name, is_difference, is_signs
 
+DOT = "·"  # the name of a variable that only marks the place of an argument
 _UNWRITTEN = ("diag", "sparsity", "boolean", "integer")  # attributes that no constraint spells out
 
 Row = tuple[Math, Math]  # a symbol with its space, and what it is
@@ -31,13 +32,14 @@ class _Entry:
     symbol: Math
     space: Math
     meaning: str
+    leaf: Leaf | None = None  # kept alive, so that its id stays its own
 
 
 class Symbols:
     """Users' names where there are any, and free letters otherwise. Equal arrays share a letter."""
 
     def __init__(self, problem: cp.Problem, meanings: Mapping[int, str] | None = None) -> None:
-        """`meanings` describe, by id, variables that are not the problem's own."""
+        """`meanings` describe, by `id()`, variables that are not the problem's own."""
         self._meanings = meanings or {}
         self._sources: dict[int, tuple[str, Any]] = {}  # where each leaf first appears, and under which atom
         self._reserved: set[str] = set()
@@ -63,8 +65,10 @@ class Symbols:
 
     def of(self, leaf: Leaf) -> Math:
         name = given_name(leaf)
+        if name == DOT:
+            return Math(DOT, r"{\,\cdot\,}")
         if not isinstance(leaf, cp.Constant):
-            key: Hashable = leaf.id
+            key: Hashable = id(leaf)  # cvxpy's own ids can repeat after unpickling
         else:
             key = name, _fingerprint(leaf.value)
             if key not in self._entries and not name and leaf.ndim == 2:
@@ -76,7 +80,7 @@ class Symbols:
             chosen = self._free(name, reserved=False) if name else self._letter(letters)
             if name and chosen.text.strip("“”") != name and key not in self._meanings:
                 meaning += f" {name}"
-            self._entries[key] = _Entry(chosen, _space(leaf), meaning)
+            self._entries[key] = _Entry(chosen, _space(leaf), meaning, leaf)
         return self._use(key)
 
     def of_indices(self, indices: Any) -> Math:
@@ -111,7 +115,7 @@ class Symbols:
             letters = ("bts", "wxs", "WXY") if self._classifier else ("tsr", "xys", "XYW")
             kinds = [kind for kind in _UNWRITTEN if leaf.attributes[kind]]
             default = ", ".join(["variable" if place else "auxiliary variable", *kinds])
-            return letters[min(leaf.ndim, 2)], self._meanings.get(leaf.id, default)
+            return letters[min(leaf.ndim, 2)], self._meanings.get(id(leaf), default)
         if isinstance(leaf, cp.Parameter):
             return "γθρ" if leaf.ndim < 2 else "ΘΓΦ", "parameter"
         if name:

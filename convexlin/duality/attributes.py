@@ -1,0 +1,34 @@
+"""What a variable's attributes say about it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+
+def attribute_constraints(variable: cp.Variable) -> Iterator[tuple[str, cp.Constraint]]:
+    """The constraints that the attributes imply, each with its name for `labels.attribute_label`."""
+    attributes = variable.attributes
+    for attribute in ("nonneg", "pos"):
+        if attributes[attribute]:
+            yield attribute, cp.NonNeg(variable)
+    for attribute in ("nonpos", "neg"):
+        if attributes[attribute]:
+            yield attribute, variable <= 0
+    if attributes["PSD"]:
+        yield "PSD", cp.PSD(variable)
+    if attributes["NSD"]:
+        yield "NSD", cp.PSD(-variable)
+    if attributes["bounds"]:
+        low, high = (bound.toarray() if sparse.issparse(bound) else bound for bound in variable.bounds)
+        if isinstance(low, cp.Expression) or np.any(low > -np.inf):
+            yield "lower", variable >= low
+        if isinstance(high, cp.Expression) or np.any(high < np.inf):
+            yield "upper", variable <= high
+
+
+def is_symmetric_variable(variable: cp.Variable) -> bool:
+    return any(variable.attributes[attribute] for attribute in ("symmetric", "PSD", "NSD"))

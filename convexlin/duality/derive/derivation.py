@@ -1,0 +1,122 @@
+"""The steps from the primal to its dual and KKT conditions, as cvxpy expressions for display."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterator
+
+import cvxpy as cp
+from cvxpy.constraints import Equality
+
+from convexlin.display.dual import Conjugate, Slope, Stationarity, Steps
+from convexlin.duality.derive.linear.form import Form, Multiplier
+from convexlin.duality.derive.linear.operators import box_key
+from convexlin.duality.derive.linear.render import compact, equation, render
+from convexlin.duality.derive.reduced import Reduced
+from convexlin.duality.derive.rules.cones import CONES, sides
+from convexlin.duality.derive.rules.table import look_up
+from convexlin.duality.derive.stationarity import Equation
+from convexlin.duality.derive.sweep import Block, Constrained
+from convexlin.duality.derive.writer import Writer
+
+
+def derivation_steps(reduced: Reduced, dual: cp.Problem) -> Steps:
+    sweep = reduced.sweep
+    atoms = [block for block in sweep.blocks if block.rule]
+    solved = {
+        pivot.equation: (pivot.multiplier.variable, render(pivot.definition)) for pivot in reduced.pivots
+    }
+    gradients = dict(filter(None, map(_gradient, atoms)))
+    cones = Writer({}, reduced.names, textbook=True)
+    with warnings.catch_warnings(action="ignore"):  # of products of variables, which are only printed
+        for block in sweep.blocks:
+            if not block.rule:
+                block.write(cones, block.source, *block.forms)
+        names = copy.deepcopy(reduced.names)
+        return Steps(
+            primal=reduced.primal,
+            lagrangian=_lagrangian(reduced),
+            conic_forms=sweep.replaced,
+            conic_constraints=[c.constraint for c in sweep.constrained if c.origin == "conic form"],
+            conjugates=[_conjugate(block, Writer({}, names, textbook=True)) for block in atoms],
+            stationarity=[
+                Stationarity(_part(e), equation(e.form)[1], solved.get(e)) for e in reduced.equations
+            ],
+            dual=dual,
+            optimality=[
+                Stationarity(_part(e), equation(e.form.substituted(gradients))[1]) for e in reduced.equations
+            ],
+            slopes=[_slope(block) for block in atoms if next(block.forms[1].multipliers()) not in gradients],
+            primal_feasibility=[constrained.constraint for constrained in sweep.constrained],
+            dual_feasibility=cones.constraints,
+            slackness=[condition for c in sweep.constrained for condition in _slackness(c)],
+        )
+
+
+def _paired(multiplier: Form, side: cp.Expression) -> Form:
+    """⟨multiplier, side⟩, with the multiplier written first."""
+    scale, rest = multiplier.factored()
+    return Form.of(cp.sum(cp.multiply(render(rest), side))) * scale
+
+
+def _pairing(constrained: Constrained) -> Form:
+    return Form.sum((), map(_paired, constrained.multipliers, sides(constrained.constraint)))
+
+
+def _lagrangian(reduced: Reduced) -> cp.Expression:
+    """For a problem that maximises, L is the objective minus the constraints' terms."""
+    objective = reduced.primal.objective
+    sense = 1.0 if isinstance(objective, cp.Minimize) else -1.0
+    terms = [_pairing(constrained) * (sense * constrained.sign) for constrained in reduced.sweep.constrained]
+    return cp.AddExpression([objective.expr, *(render(term) for term in terms)])
+
+
+def _slopes(block: Block) -> list[tuple[Form, cp.Expression]]:
+    """Each argument that is not constant, with the multiplier that goes to it."""
+    assert block.rule
+    varying = [(i, argument) for i, argument in enumerate(block.source.args) if not argument.is_constant()]
+    return [
+        (u * (block.rule.slope(i) or 1), argument)
+        for (i, argument), u in zip(varying, block.forms[1:], strict=True)
+    ]
+
+
+def _signed_weight(block: Block) -> Form:
+    return block.forms[0] if block.source.is_atom_convex() else -block.forms[0]
+
+
+def _conjugate(block: Block, out: Writer) -> Conjugate:
+    block.write(out, block.source, *block.forms)
+    value = Form.sum((), [*(_paired(u, argument) for u, argument in _slopes(block)), out.objective()])
+    over = [multiplier.variable for u in block.forms[1:] for multiplier in u.multipliers()]
+    return Conjugate(
+        render(_paired(_signed_weight(block), block.source)), over, render(value), out.constraints
+    )
+
+
+def _gradient(block: Block) -> tuple[Multiplier, Form] | None:
+    if not (block.rule and block.rule.gradient):
+        return None
+    (term,) = block.forms[1].terms
+    return next(block.forms[1].multipliers()), block.rule.gradient(block.source, block.forms[0]) * term.scale
+
+
+def _slope(block: Block) -> Slope:
+    return Slope([render(u) for u, _ in _slopes(block)], render(compact(_signed_weight(block))), block.source)
+
+
+def _part(equation: Equation) -> cp.Expression:
+    """The variable, or the slice of it, that the equation belongs to."""
+    key = None if equation.positions is None else box_key(equation.variable.shape, equation.positions)
+    return equation.variable[key] if key else equation.variable
+
+
+def _slackness(constrained: Constrained) -> Iterator[cp.Constraint]:
+    cone, zero = look_up(CONES, constrained.constraint), cp.Constant(0)
+    if cone and cone.kind == "inequality":
+        yield Equality(
+            cp.multiply(render(constrained.multipliers[0]), sides(constrained.constraint)[0]), zero
+        )
+    elif cone and cone.kind != "equality":
+        yield Equality(render(_pairing(constrained)), zero)

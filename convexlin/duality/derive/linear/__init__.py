@@ -1,0 +1,1 @@
+"""Symbolic linear algebra: the weights that the sweep carries, and their way back to cvxpy."""

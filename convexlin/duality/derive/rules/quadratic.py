@@ -1,0 +1,124 @@
+"""Squares: (w z²)* = u²/4w."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import linalg
+
+from convexlin.duality.cvxpy_internals import square_root
+from convexlin.duality.derive.adjoints import spread_back
+from convexlin.duality.derive.linear.form import Form
+from convexlin.duality.derive.linear.render import as_scalar, compact, is_fixed_positive, render
+from convexlin.duality.derive.linear.scalar import dense
+from convexlin.duality.derive.rules.piecewise import within
+from convexlin.duality.derive.rules.rule import Rule, entries
+from convexlin.duality.derive.writer import Writer
+
+LARGEST_INVERSE = 2000  # past this side, printing does not stop to find out whether a matrix is invertible
+
+
+def _squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    """Σ u²/4w, for w of u's shape."""
+    number = w.uniform()
+    if not w.terms:
+        out.zero(u)
+    elif is_fixed_positive(w) or (out.textbook and (number or not w.is_constant)):
+        scale, rest = out.resolved(u).factored()
+        if number:
+            half_inverse = as_scalar(number * 2).inverse()
+            out.subtract(cp.sum_squares(render(rest)), scale * scale * half_inverse * 0.5)
+            out.slope(u, out.resolved(u) * half_inverse)
+        else:
+            out.subtract(cp.square(render(rest)) / out.weight(w), scale * scale * 0.25)
+            out.slope(u, out.resolved(u).times(0.5 / render(w)))
+    elif w.is_constant:  # it may be zero, so write u = 2wz and do not divide
+        z = out.names.auxiliary("z", u.shape)
+        out.zero(Form.of(z).times(render(w)) * 2 - u)
+        out.subtract(
+            out.weight(w) * cp.sum_squares(z) if number else cp.multiply(out.weight(w), cp.square(z))
+        )
+    elif number:
+        out.subtract(cp.quad_over_lin(out.even(u), out.weight(number)), 0.25)
+    else:
+        t, weights = out.names.auxiliary("t", (u.size,)), entries(out.weight(w), u.shape)
+        out.require(cp.SOC(t + weights, cp.vstack([t - weights, entries(out.even(u), u.shape)])))
+        out.subtract(t)
+
+
+def _twice_weighted(atom: Any, w: Form) -> Form:
+    return Form.of(atom.args[0]).times(render(compact(w))) * 2
+
+
+def _entry_weights(atom: Any, w: Form) -> Form:
+    return spread_back(atom, w).times(1 / cp.sum(atom.args[1]) if atom.args[1].shape else 1 / atom.args[1])
+
+
+def _sum_squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    _squares(out, atom, _entry_weights(atom, w), u)
+
+
+def _sum_squares_gradient(atom: Any, w: Form) -> Form:
+    return _twice_weighted(atom, _entry_weights(atom, w))
+
+
+def _squares_over_linear(out: Writer, atom: Any, w: Form, u: Form, v: Form) -> None:
+    out.require(cp.quad_over_lin(out.even(u), out.weight(w * 4)) <= out.expression(v))
+
+
+def _is_one_ratio(atom: Any, w: Form) -> bool:
+    return atom.size == 1 and not atom.args[0].is_constant() and (is_fixed_positive(w) or not w.is_constant)
+
+
+def _huber(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    _squares(out, atom, w, u)
+    within(out, u, w.times(atom.M) * 2)
+
+
+def _semidefinite_matrix(atom: Any) -> cp.Expression:
+    return atom.args[1] if atom.is_atom_convex() else -atom.args[1]
+
+
+def _quadratic_form(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    """uᵀP⁻¹u/4w. The other forms need no inverse."""
+    P, u, w = _semidefinite_matrix(atom), u.reshape((u.size,)), w.reshape(())
+    if not w.terms:
+        out.zero(u)
+    elif out.textbook and _is_invertible(P):
+        scale, rest = u.factored()
+        out.subtract(cp.MatrixFrac(render(rest), P), scale * scale * as_scalar(w * 4).inverse())
+    elif w.is_constant or out.textbook:
+        z = out.names.auxiliary("z", u.shape)
+        out.zero(Form.of(cp.matmul(P, z)) * as_scalar(w * 2) - u)
+        out.subtract(out.weight(w) * cp.QuadForm(z, P))
+    elif P.parameters():
+        out.subtract(cp.MatrixFrac(out.even(u), out.weight(w) * P), 0.25)
+    elif (root := square_root(P)).size:
+        z = out.names.auxiliary("v", root.shape[1:])
+        out.zero(Form.of(root @ z) - u)
+        out.subtract(cp.quad_over_lin(z, out.weight(w)), 0.25)
+    else:
+        out.zero(u)
+
+
+def _is_invertible(P: cp.Expression) -> bool:
+    if P.parameters() or P.shape[0] > LARGEST_INVERSE:
+        return False
+    eigenvalues = linalg.eigvalsh(dense(P))
+    return bool(eigenvalues[0] > np.sqrt(np.finfo(float).eps) * eigenvalues[-1])
+
+
+def _quadratic_form_gradient(atom: Any, w: Form) -> Form:
+    x = atom.args[0]
+    return Form.of(cp.matmul(_semidefinite_matrix(atom), x)) * as_scalar(w * 2)
+
+
+SQUARE = Rule("the square", _squares, gradient=_twice_weighted)
+SUM_SQUARES = Rule("the sum of squares", _sum_squares, gradient=_sum_squares_gradient)
+RULES = {
+    cp.quad_over_lin: Rule("quad_over_lin", _squares_over_linear, slopes=(0, -1), applies=_is_one_ratio),
+    cp.HuberAtom: Rule("huber", _huber),
+    cp.QuadForm: Rule("the quadratic form", _quadratic_form, gradient=_quadratic_form_gradient),
+}

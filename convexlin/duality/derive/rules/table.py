@@ -1,0 +1,54 @@
+"""Finding an atom's rule."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import cvxpy as cp
+
+from convexlin.duality.derive.rules import entropy, norms, piecewise, powers, quadratic, spectral
+from convexlin.duality.derive.rules.rule import Rule
+
+Entry = TypeVar("Entry")
+
+RULES = {**piecewise.RULES, **norms.RULES, **quadratic.RULES, **entropy.RULES, **spectral.RULES}
+
+
+def look_up(table: Mapping[Any, Entry], node: Any) -> Entry | None:
+    return next((table[kind] for kind in type(node).__mro__ if kind in table), None)
+
+
+def rule_for(atom: Any) -> Rule | None:
+    if isinstance(atom, cp.Power):
+        return (
+            quadratic.SQUARE
+            if atom.p_used == 2
+            else powers.ABOVE_ONE
+            if atom.p_used > 1
+            else powers.BELOW_ONE
+        )
+    if isinstance(atom, cp.quad_over_lin | cp.rel_entr) and atom.args[1].is_constant():
+        return entropy.ENTROPY if isinstance(atom, cp.rel_entr) else quadratic.SUM_SQUARES
+    return look_up(RULES, atom)
+
+
+def simpler_form(atom: Any) -> cp.Expression | None:
+    """An equal expression whose dual reads better, or whose atoms have rules."""
+    if isinstance(atom, cp.log1p):
+        return cp.log(1 + atom.args[0])
+    if isinstance(atom, cp.kl_div):
+        x, y = atom.args
+        return cp.rel_entr(x, y) - x + y
+    if isinstance(atom, cp.rel_entr) and atom.args[0].is_constant():
+        x, y = atom.args
+        return -cp.entr(x) - cp.multiply(x, cp.log(y))
+    if isinstance(atom, cp.Power):
+        base = atom.args[0]
+        if atom.p_used == 2 and isinstance(base, cp.Pnorm) and base.p == 2:
+            return cp.quad_over_lin(base.args[0], 1, base.axis, base.keepdims)
+        return base if atom.p_used == 1 else None
+    ignores_shape = isinstance(atom, cp.Pnorm | cp.quad_over_lin | cp.norm1 | cp.norm_inf) and not atom.shape
+    if ignores_shape and isinstance(atom.args[0], cp.reshape) and atom.axis is None:
+        return atom.copy([atom.args[0].args[0], *atom.args[1:]])
+    return None
