@@ -14,7 +14,6 @@ import numpy as np
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.constraints import Inequality
 from cvxpy.expressions.leaf import Leaf
-from scipy import sparse
 
 from convexlin.display.algebra.patterns import given_name
 from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
@@ -25,6 +24,7 @@ from convexlin.duality.derive.linear.symmetry import is_symmetric
 from convexlin.duality.derive.rules.cones import CONES, sides
 from convexlin.duality.derive.rules.rule import Rule
 from convexlin.duality.derive.rules.table import look_up, rule_for, simpler_form
+from convexlin.duality.infinite_bounds import without_infinities
 from convexlin.duality.labels import attribute_label, constraint_labels, variable_names
 from convexlin.duality.support import UnsupportedProblem
 
@@ -141,7 +141,7 @@ class Sweep:
             raise UnsupportedProblem(
                 f"problem has a {type(constraint).__name__} constraint, which has no rule"
             )
-        constraint, binding = _without_infinities(constraint)
+        constraint, binding = without_infinities(constraint)
         if not all(side.size for side in sides(constraint)) or (binding is not None and not binding.any()):
             return [Form(side.shape) for side in sides(constraint)]
 
@@ -178,24 +178,6 @@ def _without_variables(constant: cp.Expression) -> cp.Expression:
     if isinstance(constant, Leaf) or not (variables := constant.variables()):
         return constant
     return constant.tree_copy({id(variable): cp.Constant(np.ones(variable.shape)) for variable in variables})
-
-
-def _without_infinities(constraint: cp.Constraint) -> tuple[cp.Constraint, np.ndarray | None]:
-    """x ≤ ∞ has no multiplier. Returns the constraint with 0 for ∞, and a mask of its other rows."""
-    if isinstance(constraint, Inequality):
-        for position, vacuous in enumerate((-np.inf, np.inf)):
-            side = constraint.args[position]
-            if (
-                isinstance(side, cp.Constant)
-                and not sparse.issparse(side.value)
-                and (side.value == vacuous).any()
-            ):
-                arguments = list(constraint.args)
-                arguments[position] = cp.Constant(
-                    np.where(side.value == vacuous, 0, side.value), given_name(side)
-                )
-                return constraint.copy(arguments), np.broadcast_to(side.value != vacuous, constraint.shape)
-    return constraint, None
 
 
 def _bounds_symmetric_variable(constraint: cp.Constraint) -> bool:

@@ -6,13 +6,13 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy import linalg
+from scipy import linalg, sparse
 
 from convexlin.duality.cvxpy_internals import square_root
 from convexlin.duality.derive.adjoints import spread_back
 from convexlin.duality.derive.linear.form import Form
 from convexlin.duality.derive.linear.render import as_scalar, compact, is_fixed_positive, render
-from convexlin.duality.derive.linear.scalar import dense
+from convexlin.duality.derive.linear.scalar import Scalar, dense
 from convexlin.duality.derive.rules.piecewise import within
 from convexlin.duality.derive.rules.rule import Rule, entries
 from convexlin.duality.derive.writer import Writer
@@ -26,7 +26,9 @@ def _squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
     if not w.terms:
         out.zero(u)
     elif is_fixed_positive(w) or (out.textbook and (number or not w.is_constant)):
-        scale, rest = out.resolved(u).factored()
+        # The DCP rules cannot see that a squared coefficient is positive, so only print takes it outside.
+        scale, rest = u.factored() if out.textbook else (Scalar(), out.resolved(u))
+        rest = -rest if rest.factored()[0].number < 0 else rest
         if number:
             half_inverse = as_scalar(number * 2).inverse()
             out.subtract(cp.sum_squares(render(rest)), scale * scale * half_inverse * 0.5)
@@ -104,7 +106,7 @@ def _quadratic_form(out: Writer, atom: Any, w: Form, u: Form) -> None:
 
 
 def _is_invertible(P: cp.Expression) -> bool:
-    if P.parameters() or P.shape[0] > LARGEST_INVERSE:
+    if P.parameters() or P.shape[0] > LARGEST_INVERSE or sparse.issparse(P.value):
         return False
     eigenvalues = linalg.eigvalsh(dense(P))
     return bool(eigenvalues[0] > np.sqrt(np.finfo(float).eps) * eigenvalues[-1])

@@ -1,0 +1,1 @@
+"""Brackets that hold in exact arithmetic, for the problem whose data are the doubles that the user gave."""

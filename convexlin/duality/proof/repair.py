@@ -1,0 +1,138 @@
+"""Moving a point that satisfies linear equations and signs up to rounding to one that satisfies them exactly.
+
+Floating point only chooses which unknowns move. What comes out is a proposal, which `bounds` checks.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from flint import fmpq, fmpq_mat
+from scipy import linalg, optimize, sparse
+
+from convexlin.duality.proof.exact import ZERO, Linear, Unprovable, rational
+
+LARGEST_CORE = 400  # equations that must be solved together in rational arithmetic
+ROOM = 1e5  # an unknown this many residuals above zero can absorb one
+MARGINS = (0.0, 1.0, 1.0)  # how far each attempt asks signed unknowns to be from zero, in residuals
+
+Pivots = list[tuple[Linear, int]]  # equations, each with the unknown that it is solved for, last first
+
+
+class _Sketch:
+    """The equations in floating point, scaled so that each row and column has entries up to about 1."""
+
+    def __init__(self, equations: list[Linear], values: Sequence[fmpq], signed: np.ndarray) -> None:
+        self.equations = equations
+        columns = [column for equation in equations for column in equation.coefficients]
+        entries = np.array(
+            [float(value) for equation in equations for value in equation.coefficients.values()]
+        )
+        rows = np.repeat(np.arange(len(equations)), [len(equation.coefficients) for equation in equations])
+        self.unknowns, local = np.unique(np.array(columns, dtype=int), return_inverse=True)
+        self.signed = signed[self.unknowns]
+        row_scale, self.units = np.ones(len(equations)), np.ones(len(self.unknowns))
+        for _ in range(6):
+            for scale, index in ((row_scale, rows), (self.units, local)):
+                largest = np.zeros(len(scale))
+                np.maximum.at(largest, index, np.abs(entries) * row_scale[rows] * self.units[local])
+                scale /= np.sqrt(np.where(largest > 0, largest, 1))
+        scaled = entries * row_scale[rows] * self.units[local]
+        self.matrix = sparse.csr_array((scaled, (rows, local)), (len(equations), len(self.unknowns)))
+        self.residuals = row_scale * [float(equation(values)) for equation in equations]
+        self.error = float(np.abs(self.residuals).max(initial=0))
+        heights = np.array([float(values[unknown]) for unknown in self.unknowns.tolist()]) / self.units
+        self.room = np.where(self.signed, heights, np.inf)
+
+
+def repaired(equations: list[Linear], start: list[fmpq], signed: np.ndarray) -> list[fmpq] | None:
+    """Values near `start` at which every equation is zero and every signed unknown is at least zero."""
+    values = [max(value, ZERO) if sign else value for value, sign in zip(start, signed, strict=True)]
+    if not (whole := _Sketch(equations, values, signed)).error:
+        return values
+    outer, core = _peeled(whole)
+    for margin in MARGINS:
+        _nudge(_Sketch(core, values, signed), values, margin)
+        inner, dense = _peeled(_Sketch(core, values, signed))
+        trial = list(values)
+        if not _solve_together(_Sketch(dense, values, signed), trial):
+            continue
+        for equation, unknown in reversed(outer + inner):
+            trial[unknown] -= equation(trial) / equation.coefficients[unknown]
+        if all(trial[unknown] >= 0 for unknown in np.flatnonzero(signed).tolist()):
+            return trial
+        if any(signed[unknown] and trial[unknown] < 0 for _, unknown in outer):
+            outer, core = [], equations
+    return None
+
+
+def _peeled(sketch: _Sketch) -> tuple[Pivots, list[Linear]]:
+    """Set aside, again and again, an equation that has to itself an unknown with room to move."""
+    roomy = set(sketch.unknowns[sketch.room > ROOM * sketch.error].tolist())
+    holders: dict[int, set[int]] = defaultdict(set)
+    for position, equation in enumerate(sketch.equations):
+        for unknown in roomy.intersection(equation.coefficients):
+            holders[unknown].add(position)
+    left, pivots = dict(enumerate(sketch.equations)), []
+    ready = [unknown for unknown, positions in holders.items() if len(positions) == 1]
+    for unknown in ready:
+        if not holders[unknown]:
+            continue
+        (position,) = holders[unknown]
+        equation = left.pop(position)
+        pivots.append((equation, unknown))
+        for other in roomy.intersection(equation.coefficients):
+            holders[other].remove(position)
+            if len(holders[other]) == 1:
+                ready.append(other)
+    return pivots, list(left.values())
+
+
+def _nudge(sketch: _Sketch, values: list[fmpq], margin: float) -> None:
+    """One step of iterative refinement: an LP, magnified to the residual's size, for a small change that
+    removes the residual, keeps the signs, and leaves signed unknowns up to `margin` above zero."""
+    if not sketch.error or not sketch.signed.any():
+        return
+    # The change is rise − fall + lift·t; only the unknowns that are short of the margin are lifted.
+    room, count = sketch.room / sketch.error, len(sketch.unknowns)
+    lift = 1.0 * (room < margin)
+    price = np.where(room > ROOM, 1.0, 1e3)
+    matrix = sparse.hstack([sketch.matrix, -sketch.matrix, (sketch.matrix @ lift)[:, None]])
+    most = np.concatenate([np.full(count, np.inf), np.where(room > 1e9, np.inf, room), [margin]])
+    result = optimize.linprog(
+        np.concatenate([price, np.ones(count), [-1e6]]),
+        A_eq=matrix,
+        b_eq=-sketch.residuals / sketch.error,
+        bounds=np.column_stack([np.zeros(len(most)), most]),
+    )
+    if not result.success:
+        return
+    change = result.x[:count] - result.x[count:-1] + lift * result.x[-1]
+    for j in np.flatnonzero(change).tolist():
+        unknown, at_zero = int(sketch.unknowns[j]), room[j] + change[j] <= 1e-9 * room[j] < np.inf
+        moved = values[unknown] + rational(float(change[j] * sketch.error * sketch.units[j]))
+        values[unknown] = ZERO if at_zero else moved
+
+
+def _solve_together(sketch: _Sketch, values: list[fmpq]) -> bool:
+    """Solve exactly for a well-conditioned choice of the unknowns with most room; False if they fall short."""
+    if not sketch.error:
+        return True
+    if len(sketch.equations) > LARGEST_CORE:
+        raise Unprovable(f"more than {LARGEST_CORE} equations would have to be solved together exactly")
+    usable = np.flatnonzero(sketch.room > 0)
+    if not len(usable):
+        return False
+    weights = np.minimum(sketch.room[usable] / sketch.error, 1e12)
+    _, order = linalg.qr(sketch.matrix[:, usable].toarray() * weights, mode="r", pivoting=True)
+    chosen = sketch.unknowns[usable[order[: len(sketch.equations)]]].tolist()
+    system = fmpq_mat([[*(e.coefficients.get(j, ZERO) for j in chosen), e(values)] for e in sketch.equations])
+    reduced, rank = system.rref()
+    for row in reduced.tolist()[:rank]:
+        lead = next(j for j, entry in enumerate(row) if entry)
+        if lead == len(chosen):
+            return False
+        values[chosen[lead]] -= row[-1]
+    return True
