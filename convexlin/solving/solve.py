@@ -9,14 +9,16 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin.duality.check.judgement import Judge
+from convexlin.duality.check.point import Point
 from convexlin.duality.cvxpy_internals import write_back
 from convexlin.duality.model.translation import Translation
 from convexlin.duality.report import Report, Status
 from convexlin.duality.reporting import make_report
 from convexlin.duality.search.closing import Closing
+from convexlin.duality.search.conic import run_quietly, suits_interior_point
 from convexlin.duality.search.diagnosis import Hints, diagnose
 from convexlin.duality.support import require_supported
-from convexlin.duality.verify import check_tolerance, verify
+from convexlin.duality.verify import check_tolerance, proposed_tangent, verify
 from convexlin.solving.structure.answer import Structure
 from convexlin.solving.structure.recognise import recognise
 from convexlin.solving.structure.svm_primal import SVMPrimal
@@ -41,7 +43,9 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
     translation = Translation(problem)
     with np.errstate(all="ignore"):
         closing, structure = Closing(translation.program, tol / 2), recognise(translation)
-        hints = _start_specialised(structure, closing, tol) if structure else Hints()
+        hints = (
+            _start_specialised(structure, closing, tol) if structure else _start_plain(translation, closing)
+        )
         diagnosis = diagnose(closing, hints)
         judge, best = None, diagnosis.best
         if best is not None and diagnosis.outcome not in (Status.INFEASIBLE, Status.UNBOUNDED):
@@ -71,6 +75,17 @@ def _start_specialised(structure: Structure, closing: Closing, tol: float) -> Hi
                 closing.start(point, tangent)
         return answer.hints
     return Hints()
+
+
+def _start_plain(translation: Translation, closing: Closing) -> Hints:
+    """The problem as written is the quickest to solve, and cvxpy keeps it compiled between Parameter values."""
+    if translation.has_hidden_columns or not suits_interior_point(closing.program):
+        return Hints()
+    claim, held = run_quietly(translation.problem, "CLARABEL"), translation.held_multipliers()
+    if claim in cp.settings.SOLUTION_PRESENT and translation.variables:
+        point = Point(closing.program, translation.point(translation.held_values()))
+        closing.start(point, *proposed_tangent(translation, point, held))
+    return Hints(farkas=held if claim == cp.INFEASIBLE else None)
 
 
 def _write(translation: Translation, report: Report, z: np.ndarray | None) -> None:

@@ -23,7 +23,7 @@ class Bracket:
         self.tangent: Tangent | None = None  # the best valid tangent
         self.interior: Point | None = None  # any Slater point
         self.lower, self.upper, self.noise = -np.inf, np.inf, 0.0
-        self.vanished = VANISHED
+        self.vanished, self._dual_share = VANISHED, 1e-7
         self._reference: Point | None = None
         self._scale: float | None = None
 
@@ -41,17 +41,16 @@ class Bracket:
     def offer_point(self, point: Point) -> None:
         if self.interior is None and point.interior:
             self.interior = point
-        if (self.point is None or point.value < self.point.value) and point.feasible:
+        if (self.point is None or point.ceiling < self.point.ceiling) and point.feasible:
             self.point = point
             self._update()
 
     def _update(self) -> None:
-        self._scale, slack = None, 0.0
+        self._scale = None
         if self.tangent is not None and (reference := self.point or self._reference) is not None:
             self.lower, self.noise = self.tangent.bound(reference), self.tangent.noise(reference)
-            slack = self.noise
         if self.point is not None:
-            self.upper = self.point.value + slack
+            self.upper = max(self.point.ceiling, self.point.value + self.noise)
 
     @cached_property
     def data_units(self) -> Units:
@@ -65,6 +64,9 @@ class Bracket:
     def is_zero(self) -> bool:
         """Whether the optimum is zero for all that can be told, so that no gap is small relative to it."""
         if self.point is None or not -np.inf < self.lower <= 0:
+            return False
+        # A feasible point of value zero is common, so the bound must be zero to its own rounding too.
+        if -self.lower > max(1e3 * self.noise, self.vanished * self.data_units.objective * self._dual_share):
             return False
         program = self.program
         terms = np.where(program.cost != 0, program.cost * self.point.z, 0.0)
@@ -90,7 +92,7 @@ class Bracket:
         return self._scale
 
     def settle_loosely(self) -> None:
-        self.vanished, self._scale = LOOSELY_VANISHED, None
+        self.vanished, self._dual_share, self._scale = LOOSELY_VANISHED, 1e-2, None
 
     def allowance(self, tol: float) -> float:
         """The gap that counts as closed at `tol`."""

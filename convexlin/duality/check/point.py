@@ -36,6 +36,15 @@ class Point:
         return np.where(np.isfinite(self.z), np.abs(self.z), 0.0)
 
     @cached_property
+    def ceiling(self) -> float:
+        """The value, plus the rounding in summing it, which is large for a point far out."""
+        program = self.program
+        size = program.cost_size @ self.sizes + program.constant_size
+        for term in program.terms:
+            size += np.sum(program.cost[term.outputs] * term.rule.cancelled(term.of(self.rows)))
+        return self.value + EPSILON * float(size)
+
+    @cached_property
     def magnitudes(self) -> Array:
         """For each row, the summed magnitudes of its terms: what its rounding error is proportional to."""
         program, sizes, result = self.program, self.sizes.copy(), np.empty(self.program.height)

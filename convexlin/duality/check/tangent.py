@@ -104,18 +104,26 @@ class Tangent:
     def valid(self) -> bool:
         return bool(not self.unbalanced.any() and (self.weights >= 0).all() and np.isfinite(self.intercept))
 
+    @cached_property
+    def _intercept_size(self) -> float:
+        size = (
+            self.program.constant_size
+            + self.pull_sizes @ self.program.offset_size
+            + np.abs(self.conjugates).sum()
+        )
+        for term in self.program.terms:
+            size += np.sum(self.weights[term.outputs] * term.rule.cancelled(term.of(self.state)))
+        return float(size)
+
     def noise(self, near: Point) -> float:
-        """The rounding error to expect in the Lagrangian's value near a point."""
-        constants = self.program.constant_size + self.pull_sizes @ self.program.offset_size
-        return EPSILON * float(constants + np.abs(self.conjugates).sum() + self.slope_size @ near.sizes)
+        """How far rounding may move the Lagrangian's value, at points no farther out than `near`."""
+        return EPSILON * self._intercept_size + float(
+            (EPSILON * self.slope_size + np.abs(self.slope)) @ near.sizes
+        )
 
     def bound(self, near: Point) -> float:
         """A lower bound on the optimum, which is expected to lie no farther out than `near`."""
-        if not self.valid:
-            return -np.inf
-        value = (
-            self.intercept + float(self.slope @ np.where(np.isfinite(near.z), near.z, 0.0)) - self.noise(near)
-        )
+        value = self.intercept - self.noise(near) if self.valid else -np.inf
         return value if np.isfinite(value) else -np.inf
 
 

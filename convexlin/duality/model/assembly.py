@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from convexlin.duality.model.affine import Affine, Array
 from convexlin.duality.model.program import Program, Restriction, Term
 from convexlin.duality.model.rules.base import Edge, Rule
 from convexlin.duality.model.rules.cones import Cone, NegativeSemidefinite, Nonpositive
+
+RESIDUE = 1e-13
 
 
 @dataclass(eq=False)
@@ -73,6 +75,7 @@ class Assembly:
             for (_, rule, _), slots in groups
         ]
         restrictions = [Restriction(cone, _stacked(slots)) for (cone, _), slots in self._restrictions.items()]
+        restrictions = _with_residues_sized(restrictions, self.width)
         program = Program(self.width, objective, terms, restrictions)
         start, hidden = 0, np.zeros(program.height, bool)
         for slots in [*(slots for _, slots in groups), *self._restrictions.values()]:
@@ -92,6 +95,27 @@ def outputs_of(slot: Slot) -> Affine:
 
 def _stacked(slots: list[Slot]) -> Affine:
     return Affine.stack([slot.arguments for slot in slots])
+
+
+def _with_residues_sized(restrictions: list[Restriction], width: int) -> list[Restriction]:
+    """A constant such as 2e-16, among others near one, is what rounding left of a zero.
+
+    It is given the size of what it came from. Taken at its word, it would set the scale of its row.
+    """
+    sizes = [r.arguments.offset_size for r in restrictions]
+    if not any(((size > 0) & (size < RESIDUE)).any() for size in sizes):
+        return restrictions
+    norms = [r.arguments.apply(np.ones(width), magnitude=True) for r in restrictions]
+    ratios = (
+        np.max(size / norm, where=norm > 0, initial=0.0) for size, norm in zip(sizes, norms, strict=True)
+    )
+    typical, result = min(max(ratios), 1.0), []
+    for r, size, norm in zip(restrictions, sizes, norms, strict=True):
+        residue = (size > 0) & (size < RESIDUE * np.minimum(typical * norm, 1.0))
+        result.append(
+            replace(r, arguments=replace(r.arguments, offset_size=np.where(residue, typical * norm, size)))
+        )
+    return result
 
 
 def _domains(program: Program) -> list[Restriction]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -16,10 +17,10 @@ from convexlin.duality.model.affine import Array
 from convexlin.duality.model.program import Program
 from convexlin.duality.search.absorb import absorb
 from convexlin.duality.search.conic import Attempt, propose
-from convexlin.duality.search.factor import DenseSystem, SparseSystem, System
-from convexlin.duality.search.refine import polish, repair, restore, starting_state
+from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem, System
+from convexlin.duality.search.refine import FAINT, polish, repair, restore, starting_state, without_faint
 
-FAINT = 1e-9  # an interior-point solver leaves about this much where the answer is zero
+CHEAP_WORK = 1e8  # up to this many rows × columns², an orthogonal factorisation is tried at once
 
 FURTHER_ATTEMPTS = (
     Attempt(),
@@ -57,65 +58,57 @@ class Closing:
         self._units = point, natural_units(self.program, point.sizes)
         return self._units[1]
 
-    def start(self, point: Point, tangent: Tangent, known: Array | None = None) -> None:
+    def start(
+        self, point: Point, tangent: Tangent, known: Array | None = None, *, thorough: bool = False
+    ) -> None:
         """Refine a proposed pair. `known` marks the rows whose multipliers were proposed too; by default, all."""
-        self.latest, bracket = (point, tangent), self.bracket
-        bracket.offer(point, tangent)
-        if not self.done:
-            bracket.offer(point, absorb(tangent, point.z))
-        if self.done:
-            return
-        units = self.units(point)
+        self.latest = point, tangent
         known = np.ones(self.program.height, bool) if known is None else known
-        if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
-            bracket.offer_point(Point(self.program, np.where(faint, 0.0, point.z)))
+        for _ in self._refinements(point, tangent, known, thorough):
             if self.done:
                 return
-        for kind in (SparseSystem, DenseSystem):
-            for stage in (self._polish, self._restore, self._repair):
+
+    def _refinements(self, point: Point, tangent: Tangent, known: Array, thorough: bool) -> Iterator[None]:
+        """Offer the bracket one candidate after another, pausing after each."""
+        bracket, program = self.bracket, self.program
+        yield bracket.offer(point, tangent)
+        yield bracket.offer(point, absorb(tangent, point.z))
+        units = self.units(point)
+        if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
+            yield bracket.offer_point(Point(program, np.where(faint, 0.0, point.z)))
+        state = starting_state(point, tangent, known, units)
+        completed = tangent if known.all() else Tangent(program, np.where(known, tangent.state, state))
+        for kind in self._systems(thorough):
+            polished = None
+            with suppress(linalg.LinAlgError):
+                for moved, balanced in polish(point, state, units, kind):
+                    polished = moved if balanced.valid else polished
+                    yield bracket.offer(moved, balanced)
+            for nearly in filter(None, (polished, point)):
+                yield from self._restorations(nearly, units, kind)
+            for start in (completed, without_faint(completed, units)):
                 with suppress(linalg.LinAlgError):
-                    for _ in stage(point, tangent, known, units, kind):
-                        if self.done:
-                            return
+                    yield bracket.offer(point, repair(point, start, units, kind))
+            yield bracket.offer(point, Tangent(program, np.zeros(program.height)))
 
-    def _polish(
-        self, point: Point, tangent: Tangent, known: Array, units: Units, kind: type[System]
-    ) -> Iterator:
-        for moved, balanced in polish(point, starting_state(point, tangent, known, units), units, kind):
-            yield self.bracket.offer(moved, balanced)
-            if balanced.valid and not moved.feasible and moved.excess(units.rows).max(initial=0) < 1e-9:
-                yield from self._restore(moved, balanced, known, units, kind)
+    def _systems(self, thorough: bool) -> list[type[System]]:
+        work = (self.program.height + self.program.width) * float((~self.program.is_output).sum()) ** 2
+        return [QuickSystem, OrthogonalSystem] if thorough or work < CHEAP_WORK else [QuickSystem]
 
-    def _restore(
-        self, point: Point, tangent: Tangent, known: Array, units: Units, kind: type[System]
-    ) -> Iterator:
-        for moved in () if point.feasible else restore(point, units, kind):
-            yield self.bracket.offer_point(moved)
-            if moved.feasible:
-                return
-
-    def _repair(
-        self, point: Point, tangent: Tangent, known: Array, units: Units, kind: type[System]
-    ) -> Iterator:
-        if not known.all():
-            tangent = Tangent(
-                self.program, np.where(known, tangent.state, starting_state(point, tangent, known, units))
-            )
-        yield self.bracket.offer(point, repair(point, tangent, units, kind))
-        yield self.bracket.offer(point, Tangent(self.program, np.zeros(self.program.height)))
+    def _restorations(
+        self, point: Point, units: Units, kind: type[System], interior: bool = False
+    ) -> Iterator[None]:
+        with suppress(linalg.LinAlgError):
+            steps = restore(point, units, kind)
+            while not (point.interior if interior else point.feasible) and (moved := next(steps, None)):
+                yield self.bracket.offer_point(point := moved)
 
     def restore(self, point: Point, *, interior: bool = False) -> None:
         """Move a nearly feasible point until it is feasible, or with `interior` strictly so."""
-        units = self.units(point)
         self.bracket.offer_point(point)
-        for kind in (SparseSystem, DenseSystem):
-            if (self.bracket.interior if interior else self.bracket.point) is not None:
-                return
-            with suppress(linalg.LinAlgError):
-                for moved in restore(point, units, kind):
-                    self.bracket.offer_point(moved)
-                    if moved.interior if interior else moved.feasible:
-                        return
+        for kind in self._systems(False):
+            if (self.bracket.interior if interior else self.bracket.point) is None:
+                deque(self._restorations(point, self.units(point), kind, interior))
 
     def solve(self, attempt: Attempt | None = None) -> None:
         """Call a conic solver: first in the data's units, and after that in those of the last answer."""
@@ -132,7 +125,7 @@ class Closing:
         self.claim = proposal.claim
         if proposal.point is not None and proposal.tangent is not None:
             self.solver = attempt.solver
-            self.start(proposal.point, proposal.tangent)
+            self.start(proposal.point, proposal.tangent, thorough=attempt.whiten)
 
     def persist(self, attempts: int | None = None) -> None:
         for attempt in FURTHER_ATTEMPTS[:attempts]:

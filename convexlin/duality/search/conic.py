@@ -90,14 +90,19 @@ def propose(
     return Proposal(claim, point, Tangent(program, state, np.nan_to_num(push)))
 
 
-def _run(problem: cp.Problem, program: Program, attempt: Attempt) -> str:
-    solver = attempt.solver
+def suits_interior_point(program: Program) -> bool:
     blocks = [r.arguments.size for r in program.restrictions if isinstance(r.cone, NegativeSemidefinite)]
-    if max(blocks, default=0) > LARGEST_INTERIOR_SIDE**2:
-        solver = "SCS"
-    options = OPTIONS[solver] | (
-        {"max_step_fraction": 0.8} if attempt.cautious and solver == "CLARABEL" else {}
-    )
+    return max(blocks, default=0) <= LARGEST_INTERIOR_SIDE**2
+
+
+def _run(problem: cp.Problem, program: Program, attempt: Attempt) -> str:
+    solver = attempt.solver if suits_interior_point(program) else "SCS"
+    caution = {"max_step_fraction": 0.8} if attempt.cautious and solver == "CLARABEL" else {}
+    return run_quietly(problem, solver, **OPTIONS[solver], **caution)
+
+
+def run_quietly(problem: cp.Problem, solver: str, **options: Any) -> str:
+    """The solver's claim."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # an inaccurate answer is only a proposal
         try:

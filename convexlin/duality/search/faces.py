@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from convexlin.duality.check.point import EPSILON, Point, rounding
+from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
 from convexlin.duality.check.units import Units
 from convexlin.duality.model.affine import Affine, Array
@@ -21,8 +21,8 @@ from convexlin.duality.model.rules.cones import NegativeSemidefinite, Nonpositiv
 from convexlin.duality.model.rules.powers import AbsPower, Quadratic
 from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.conic import Attempt, propose
-from convexlin.duality.search.factor import DenseSystem, SparseSystem
-from convexlin.duality.search.feasibility import phase_one, without_objective
+from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem
+from convexlin.duality.search.feasibility import CONVINCING, phase_one, without_objective
 from convexlin.duality.search.refine import polish, repair, starting_state
 from convexlin.duality.search.surgery import Draft, only, split_spectrum, transformed
 
@@ -56,7 +56,7 @@ def exposed_face(closing: Closing) -> Face | None:
             near = Point(bare, np.where(np.abs(z) <= blur * units.columns, 0.0, z))
             certificate = _rounded(Tangent(bare, state[: program.height]), units, blur)
             with suppress(linalg.LinAlgError):
-                certificate = repair(near, certificate, units, SparseSystem)
+                certificate = repair(near, certificate, units, QuickSystem)
             if _exposes(certificate, near):
                 return _face(program, certificate, near, units)
     return None
@@ -83,7 +83,7 @@ def _exact_solutions(
     point = Point(strong, point.z)
     state = starting_state(point, Tangent(strong, state), np.ones(strong.height, bool), units)
     found = [(point, state)]
-    for kind in (SparseSystem, DenseSystem):
+    for kind in (QuickSystem, OrthogonalSystem):
         with suppress(linalg.LinAlgError):
             found += [(moved, exact.state) for moved, exact in polish(point, state, units, kind, margin=0.0)][
                 -1:
@@ -105,7 +105,7 @@ def _exposes(certificate: Tangent, near: Point) -> bool:
     program = certificate.program
     if not certificate.valid or not certificate.pulls[program.curved].any():
         return False
-    return abs(certificate.bound(near)) <= certificate.noise(near) * rounding(program.height) / EPSILON
+    return abs(certificate.bound(near)) <= CONVINCING * certificate.noise(near)
 
 
 def _face(program: Program, certificate: Tangent, near: Point, units: Units) -> Face | None:

@@ -13,6 +13,8 @@ from convexlin.duality.model.affine import Array, Entries
 
 REGULARISATION = 1e-8
 REFINEMENTS = 12
+BLAS_ADVANTAGE = 40  # operations that LAPACK does in the time that the sparse factorisation does one
+SPARSE_OVERHEAD = 1e6
 RANK_CUT = 4 * np.finfo(float).eps
 DENSE_WORK = 4e9  # the most rows × columns² for which an orthogonal factorisation is worth trying
 
@@ -49,57 +51,105 @@ class System:
         raise NotImplementedError
 
 
-class SparseSystem(System):
-    """A regularised LDLᵀ with refinement: quick, and accurate unless the problem is ill-conditioned."""
+class QuickSystem(System):
+    """A regularised factorisation with refinement: accurate unless the problem is ill-conditioned."""
 
     def __init__(self, M: Entries, Q: Entries, stiffness: Array, firm: Array, width: int) -> None:
+        if not width:
+            raise linalg.LinAlgError("there is nothing to move")
         super().__init__(M, Q, stiffness, firm, width)
-        M, Q, size = self.M, self.Q, width + len(stiffness)
-        upper, everything = Q.rows <= Q.columns, np.arange(size)
-        shift = np.concatenate(
-            [np.full(width, REGULARISATION), -np.maximum(REGULARISATION - self.compliance, 0)]
-        )
-        diagonal = shift - np.concatenate([np.zeros(width), self.compliance])
-        values = np.concatenate([M.values, Q.values[upper], diagonal])
-        rows = np.concatenate([M.columns, Q.rows[upper], everything])
-        columns = np.concatenate([M.rows + width, Q.columns[upper], everything])
-        self.upper = sparse.csc_matrix((values, (rows, columns)), shape=(size, size))
-        self.lower, self.doubled = self.upper.T, self.upper.diagonal() + shift
-        try:
-            self.factor = qdldl.Solver(self.upper, upper=True)
-        except (RuntimeError, ValueError) as error:
-            raise linalg.LinAlgError(str(error)) from error
+        height, softened = len(stiffness), np.maximum(self.compliance, REGULARISATION)
+        in_row, in_column = np.bincount(M.rows, minlength=height), np.bincount(M.columns, minlength=width)
+        hard = (self.compliance < 1e-4) & (in_row > 1)
+        sparse_work = min(in_row @ in_row, in_column @ in_column) + len(Q.values) ** 1.5 / 3
+        dense_work = float(width + hard.sum()) ** 3 + height * width * (width + 100.0)
+        self.factor: _SparseFactor | _DenseFactor
+        if dense_work < BLAS_ADVANTAGE * sparse_work + SPARSE_OVERHEAD:
+            self.factor = _DenseFactor(self.M, self.Q, softened, hard, width)
+        else:
+            self.factor = _SparseFactor(self.M, self.Q, softened, width)
 
     def _solve(self, slope: Array, offset: Array) -> tuple[Array, Array]:
-        target = -np.concatenate([slope, offset])
+        target, width, factor = -np.concatenate([slope, offset]), self.width, self.factor
         solution, residual, error = np.zeros_like(target), target, np.inf
         for _ in range(REFINEMENTS):
-            trial = solution + self.factor.solve(residual)
-            residual = target - (self.upper @ trial + self.lower @ trial - self.doubled * trial)
+            trial = solution + factor.solve(residual)
+            residual = target - factor.apply(trial)
+            residual[width:] += self.compliance * trial[width:]
             previous, error = error, np.abs(residual).max()
             if not error < 0.7 * previous:
                 break
             solution = trial
             if error <= 1e-15 * np.abs(target).max():
                 break
-        return solution[: self.width], solution[self.width :]
+        return solution[:width], solution[width:]
 
 
-class DenseSystem(System):
+class _SparseFactor:
+    """LDLᵀ of the whole quasi-definite matrix. `apply` is [Q Mᵀ; M 0]."""
+
+    def __init__(self, M: Entries, Q: Entries, compliance: Array, width: int) -> None:
+        size, upper = width + len(compliance), Q.rows <= Q.columns
+        diagonal = np.concatenate([np.full(width, REGULARISATION), -compliance])
+        values = np.concatenate([M.values, Q.values[upper], diagonal])
+        rows = np.concatenate([M.columns, Q.rows[upper], np.arange(size)])
+        columns = np.concatenate([M.rows + width, Q.columns[upper], np.arange(size)])
+        self.upper = sparse.csc_matrix((values, (rows, columns)), shape=(size, size))
+        self.lower, self.surplus = self.upper.T, self.upper.diagonal() + diagonal
+        try:
+            self.solve = qdldl.Solver(self.upper, upper=True).solve
+        except (RuntimeError, ValueError) as error:
+            raise linalg.LinAlgError(str(error)) from error
+
+    def apply(self, vector: Array) -> Array:
+        return self.upper @ vector + self.lower @ vector - self.surplus * vector
+
+
+class _DenseFactor:
+    """The same by LU, once all but the `hard` rows are eliminated."""
+
+    def __init__(self, M: Entries, Q: Entries, compliance: Array, hard: Array, width: int) -> None:
+        self.M, self.Q, self.hard = _dense(M, len(compliance), width), _dense(Q, width, width), hard
+        self.stiffness = np.where(hard, 0.0, 1 / compliance)
+        soft, equations = self.M[~hard] * np.sqrt(self.stiffness[~hard, None]), self.M[hard]
+        hessian = self.Q + soft.T @ soft + REGULARISATION * np.eye(width)
+        matrix = np.block([[hessian, equations.T], [equations, -np.diag(compliance[hard])]])
+        self.lu, self.pivots, singular = linalg.lapack.dgetrf(matrix.T, overwrite_a=True)
+        if singular:
+            raise linalg.LinAlgError("the Newton system is singular")
+
+    def solve(self, target: Array) -> Array:
+        width = len(self.Q)
+        top, bottom = target[:width], target[width:]
+        reduced = np.concatenate([top + (self.stiffness * bottom) @ self.M, bottom[self.hard]])
+        solution = linalg.lapack.dgetrs(self.lu, self.pivots, reduced)[0]
+        change = self.stiffness * (self.M @ solution[:width] - bottom)
+        change[self.hard] = solution[width:]
+        return np.concatenate([solution[:width], change])
+
+    def apply(self, vector: Array) -> Array:
+        step, change = vector[: len(self.Q)], vector[len(self.Q) :]
+        return np.concatenate([self.Q @ step + change @ self.M, self.M @ step])
+
+
+def _dense(entries: Entries, height: int, width: int) -> Array:
+    flat = np.bincount(entries.rows * width + entries.columns, entries.values, height * width)
+    return flat.astype(float, copy=False).reshape(height, width)
+
+
+class OrthogonalSystem(System):
     """The null-space method by singular values, which does not square the condition number."""
 
     def __init__(self, M: Entries, Q: Entries, stiffness: Array, firm: Array, width: int) -> None:
         if (len(stiffness) + width) * width**2 > DENSE_WORK:
             raise linalg.LinAlgError("too large for a dense factorisation")
         super().__init__(M, Q, stiffness, firm, width)
-        matrix = sparse.coo_array((self.M.values, self.M[:2]), shape=(len(stiffness), width)).toarray()
+        matrix = _dense(self.M, len(stiffness), width)
         self.hard = self.compliance < 1e-14
         self.root = 1 / np.sqrt(self.compliance[~self.hard])
         self.soft = matrix[~self.hard] * self.root[:, None]
         if len(Q.values):
-            values, vectors = linalg.eigh(
-                sparse.coo_array((self.Q.values, Q[:2]), shape=(width, width)).toarray()
-            )
+            values, vectors = linalg.eigh(_dense(self.Q, width, width))
             self.soft = np.vstack([self.soft, (vectors * np.sqrt(values.clip(min=0))).T])
         self.left, self.values, self.right = _truncated_svd(matrix[self.hard])
         self.null = linalg.qr(self.right.T)[0][:, len(self.values) :]

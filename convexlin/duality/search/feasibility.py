@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexlin.duality.check.point import EPSILON, Point, rounding
+from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
 from convexlin.duality.check.units import Units
 from convexlin.duality.model.affine import Affine, Array
@@ -17,6 +17,7 @@ from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.surgery import Draft
 
 TOUCHING = 1e-11  # a violation this small is worth trying to remove
+CONVINCING = 32  # a bound this many times its rounding error is not zero
 DEEPEST = 1e-2  # phase one stops this far inside
 
 
@@ -52,7 +53,7 @@ def phase_one(program: Program, units: Units, loosened: Array) -> Program:
 
 def proves_infeasible(ray: Tangent, near: Point) -> bool:
     """A tangent of the program without its objective: a positive bound on zero is a contradiction."""
-    return ray.bound(near) > ray.noise(near) * rounding(ray.program.height) / EPSILON
+    return ray.bound(near) > CONVINCING * ray.noise(near)
 
 
 def farkas_ray(closing: Closing) -> Tangent | None:

@@ -15,7 +15,7 @@ from convexlin.duality.model.program import Program, Restriction
 from convexlin.duality.model.rules.base import Local
 from convexlin.duality.model.rules.cones import NegativeSemidefinite, balance, square
 from convexlin.duality.model.rules.powers import Quadratic
-from convexlin.duality.search.factor import SparseSystem, System
+from convexlin.duality.search.factor import QuickSystem, System
 
 MARGIN = 1e-12  # a step aims this far inside each curved row, so that it lands on a Slater point
 LARGEST_FRAME = 4e7  # entries in the rotated rows of one semidefinite block
@@ -75,7 +75,7 @@ class Linearisation:
         tangent: Tangent,
         models: Models,
         units: Units,
-        kind: type[System] = SparseSystem,
+        kind: type[System] = QuickSystem,
         *,
         projection: bool = False,
     ) -> None:

@@ -16,8 +16,10 @@ from convexlin.duality.search.newton import MARGIN, Linearisation, largest_force
 
 FACTORISATIONS = 10
 CORRECTIONS = 4  # steps that reuse a factorisation
+PATIENCE = 4  # steps that may fail to halve the one before
 NEARBY = 1e-3  # a step this short leaves the factorisation good for the next
 DIVERGED = 1e7
+FAINT = 1e-9  # an interior-point solver leaves about this much where the answer is zero
 FAINT_PULL = 1e-13
 
 
@@ -50,7 +52,7 @@ def polish(
     steep = np.zeros(program.height, bool)
     for r in program.restrictions:
         steep[r.rows] = r.steep
-    system, pattern, length, factorisations, reuses = None, None, np.inf, 0, 0
+    system, pattern, length, factorisations, reuses, stalls = None, None, np.inf, 0, 0, 0
     while True:
         models = local_models(point, state, units, margin=margin)
         models.stiffness[steep] = 0
@@ -70,7 +72,8 @@ def polish(
             reuses += 1
         step, push = system.solve(tangent.slope, models.offset)
         before, length = length, system.length(step)
-        if length > DIVERGED:
+        stalls += length > before / 2
+        if length > DIVERGED or stalls > PATIENCE:
             return
         point, tangent = system.moved_point(point, step), system.moved_tangent(tangent, push)
         state = tangent.state
@@ -95,6 +98,14 @@ def _balanced(system: Linearisation, tangent: Tangent) -> Tangent:
     faint = suspect & (np.abs(tangent.pulls) * system.units.rows <= FAINT_PULL * system.force)
     cleared = Tangent(system.program, tangent.state, -tangent.pulls * faint)
     return cleared if cleared.unbalanced.sum() < tangent.unbalanced.sum() else tangent
+
+
+def without_faint(tangent: Tangent, units: Units) -> Tangent:
+    """The multipliers of the restrictions, with those of slack rows at exactly zero."""
+    faint = np.abs(tangent.pulls) * units.rows <= FAINT * largest_force(tangent, units)
+    for term in tangent.program.terms:
+        faint[term.rows] = False
+    return Tangent(tangent.program, np.where(faint, 0.0, tangent.state))
 
 
 def repair(point: Point, tangent: Tangent, units: Units, kind: type[System]) -> Tangent:

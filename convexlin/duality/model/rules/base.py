@@ -72,6 +72,10 @@ class Rule:
     def slope_size(self, g: Array) -> Array:
         return np.abs(g)
 
+    def cancelled(self, a: Array) -> Array | float:
+        """The size of terms that cancel within the value, if any do."""
+        return 0.0
+
     def edges(self, width: int) -> list[Edge]:
         return [Edge.NONE] * width
 

@@ -191,6 +191,9 @@ class Quadratic(Rule):
     def slope_size(self, g: Array) -> Array:
         return 2 * (self.P.magnitude @ np.abs(g[0]))[None]
 
+    def cancelled(self, a: Array) -> Array | float:
+        return self.slope_size(a) @ np.abs(a[0]) / 2
+
     def size(self, scale: Array) -> Array:
         return scale**2 @ self.P.matrix.diagonal()
 
