@@ -19,7 +19,7 @@ def run_demo() -> bool:
     """Whether the fit is certified."""
     X, y = load_breast_cancer(return_X_y=True)
     X = (X - X.mean(axis=0)) / X.std(axis=0)
-    print(INTRODUCTION.format(*X.shape), end="\n\n", flush=True)
+    print(INTRODUCTION.format(*X.shape), flush=True)
     model = SVM(C=1.0).fit(X, y)
     print(history_text(model.solutions_[0].history), end="\n\n")
     report = model.verify(X, y)

@@ -10,16 +10,26 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+import convexlin
 from convexlin import plots
 from convexlin.cli.methods import Method
 from convexlin.cli.result import Result
 from convexlin.display.fit import coefficient_rows, overview_rows
 from convexlin.display.html import notice_html, table_html
-from convexlin.display.page import figure_html, page_html
+from convexlin.display.page import figure_html, page_html, preformatted_html
+from convexlin.display.problem import problem_text
 from convexlin.display.report import report_html
+from convexlin.duality.derive.dual import dualize
 from convexlin.plots.style import literal
 
 Drawing = Callable[..., Any]
+BUILDERS: dict[Method, tuple[Callable[..., Any], tuple[str, ...]]] = {
+    Method.SVM: (convexlin.svm_primal, ("C",)),
+    Method.LOGISTIC: (convexlin.logistic, ("C", "l1_ratio")),
+    Method.LDA: (convexlin.fisher_lda, ("shrinkage",)),
+    Method.INDICATOR: (convexlin.indicator_regression, ("ridge",)),
+    Method.PERCEPTRON: (convexlin.perceptron, ()),
+}
 
 
 def fit_page(result: Result, source: str) -> str:
@@ -33,7 +43,22 @@ def fit_page(result: Result, source: str) -> str:
         "Coefficients": table_html(coefficients, numeric=True) if coefficients else "",
         "Pictures": "".join(figure_html(png(draw), caption) for caption, draw in pictures(result)),
     }
+    if problem := primal_problem(result):
+        sections["The problem"] = preformatted_html(problem_text(problem))
+        sections["Its dual"] = preformatted_html(str(dualize(problem)))
     return page_html(f"convexlin: {result.method} on {source}", sections)
+
+
+def primal_problem(result: Result) -> Any:
+    """The builder's problem that the fit was verified against, where it is a single one."""
+    data, options = result.data, result.model.get_params()
+    pairs = result.method == Method.SVM and len(result.classes) > 2
+    if result.report is None or pairs:
+        return None
+    build, names = BUILDERS[result.method]
+    if options.get("kernel", "linear") != "linear":
+        build, names = convexlin.svm_dual, ("C", "kernel", "gamma", "degree", "coef0")
+    return build(data.X, data.y, sample_weight=data.weights, **{name: options[name] for name in names})
 
 
 def pictures(result: Result) -> Iterator[tuple[str, Drawing]]:

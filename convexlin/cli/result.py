@@ -94,8 +94,10 @@ def fit_and_verify(method: Method, model: Any, data: Dataset, tol: float, prove:
         return Result(method, model, data, None, CLOSED_FORM, message, accuracy)
     try:
         report = model.verify(data.X, data.y, sample_weight=data.weights, tol=tol, prove=prove)
-    except ValueError as error:  # a kernel past the Gram limit, or a perceptron of three classes
-        message = f"The model is fitted, but its cvxpy problem cannot be built to verify it. {error}"
+    except ValueError as error:  # the fit exists, but its cvxpy problem is past a limit
+        many = method == Method.PERCEPTRON and len(model.classes_) > 2
+        reason = "The perceptron criterion is stated for two classes." if many else error
+        message = f"The model is fitted, but cannot be verified. {reason}"
         return Result(method, model, data, None, Status.INCONCLUSIVE, message, accuracy)
     return Result(method, model, data, report, report.status, report.message, accuracy)
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 LISTED_FEATURES = 200
 LISTED_SCORES = 12
-LISTED_ITERATIONS = 5
+LISTED_ITERATIONS = 4
 
 
 def fit_text(result: Result) -> str:

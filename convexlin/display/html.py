@@ -20,14 +20,14 @@ def table_html(rows: Rows, *, header: bool = True, numeric: bool = False) -> str
     def cell(text: str, position: int, heading: bool) -> str:
         tag = "th" if heading else "td"
         style = f"text-align:{'right' if numeric and position else 'left'};padding:2px 14px 2px 0"
-        style += ";border-bottom:1px solid #999" if heading else ""
+        style += ";border-bottom:1px solid #999" if heading else "" if position else ";white-space:nowrap"
         return f'<{tag} style="{style}">{html_text(text)}</{tag}>'
 
     body = "".join(
         "<tr>" + "".join(cell(text, j, header and i == 0) for j, text in enumerate(row)) + "</tr>"
         for i, row in enumerate(rows)
     )
-    style = "border-collapse:collapse;margin:8px 0;font-variant-numeric:tabular-nums"
+    style = "border-collapse:collapse;margin:8px 0;line-height:1.4;font-variant-numeric:tabular-nums"
     return f'<table class="{NO_MATH}" style="{style}">{body}</table>'
 
 

@@ -45,6 +45,7 @@ def svm_multipliers(model: Any, rows: int) -> np.ndarray | None:
     """Each training row's α, summed over the pairs of classes; None for a model without support vectors."""
     if not hasattr(model, "dual_coef_"):
         return None
-    if model.support_.max(initial=0) >= rows:
+    fitted: Any = getattr(model, "solutions_", ())
+    if model.support_.max(initial=0) >= rows or (len(fitted) == 1 and len(fitted[0].alpha) != rows):
         raise ValueError("X and y must be the rows that the model was fitted on: α has one entry for each.")
     return np.bincount(model.support_, np.abs(as_dense(model.dual_coef_)).sum(axis=0), rows)

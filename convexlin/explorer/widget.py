@@ -18,6 +18,7 @@ from convexlin.explorer.scene import METHODS, make_scene
 from convexlin.inputs.arrays import as_vector
 from convexlin.inputs.limits import check_explorer_size
 from convexlin.inputs.options import as_positive
+from convexlin.solvers.svm.blas import serial_blas
 
 KERNELS = ("linear", "poly", "rbf")
 COSTS = (*(step * 10.0**power for power in range(-3, 4) for step in (1, 3)), np.inf)
@@ -109,6 +110,7 @@ class Explorer(widgets.VBox):
         slack = 1e-9 * np.ptp(self._limits, axis=1)
         if ((self._limits[:, 0] - slack > self.X) | (self._limits[:, 1] + slack < self.X)).any():
             self._limits = frame(self.X, 0.15)
-        self._scene = make_scene(model, self.X, self._codes, self._classes, self._limits)
+        with serial_blas():
+            self._scene = make_scene(model, self.X, self._codes, self._classes, self._limits)
         self.canvas.svg, self._verdict.value = self._scene.svg, self._scene.html
         self._key.value = key_html(self._classes.tolist(), self._names, self._limits)

@@ -106,9 +106,8 @@ def is_missing(entry: Any) -> bool:
 
 def check_finite(array: Matrix, name: str, columns: Any = None) -> None:
     stored = array.data if sparse.issparse(array) else array
-    # One pass with no temporary. Only overflow or a bad entry leads on to the search.
-    with np.errstate(over="ignore", invalid="ignore"):
-        total = np.dot(flat := stored.ravel("K"), flat) if stored.flags.forc else stored.sum()
+    # The fastest single pass that needs no temporary and wakes no BLAS threads. It may also overflow.
+    total = np.einsum(stored, range(stored.ndim), ())
     if np.isfinite(total) or (finite := np.isfinite(stored)).all():
         return
     index = np.unravel_index(finite.argmin(), stored.shape)

@@ -16,6 +16,7 @@ from convexlin.inputs.options import as_count, as_finite, as_positive
 KERNEL_NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 ROUND_OFF = 1e-12  # allowed in an entry of a Gram matrix, relative to the diagonal
 BLOCK_ROWS = 1024
+IN_PLACE_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -137,9 +138,7 @@ def as_semidefinite(gram: np.ndarray, kernel_name: str) -> np.ndarray:
             raise ValueError(f"kernel: the {kernel_name} Gram matrix is not symmetric.")
         gram = (gram + gram.T) / 2
     allowance = len(gram) * (ROUND_OFF * np.abs(gram.diagonal()) + np.finfo(float).eps * size)
-    shifted = gram.copy()
-    shifted.flat[:: len(gram) + 1] += allowance
-    if size == 0 or linalg.lapack.dpotrf(shifted.T, overwrite_a=True)[1] == 0:
+    if size == 0 or is_definite(gram, allowance):
         return gram
     smallest = linalg.eigvalsh(gram, subset_by_index=(0, 0))[0]
     single_round_off = np.finfo(np.float32).eps * np.abs(gram.diagonal()).sum()
@@ -152,3 +151,16 @@ def as_semidefinite(gram: np.ndarray, kernel_name: str) -> np.ndarray:
         f"kernel: the {kernel_name} Gram matrix is not positive semidefinite. It has the eigenvalue "
         f"{smallest:.3g}, so the SVM problem is not convex. Use 'rbf', or 'poly' with coef0 ≥ 0."
     )
+
+
+def is_definite(gram: np.ndarray, shift: np.ndarray) -> bool:
+    """Whether the matrix has a Cholesky factor once `shift` is added to its diagonal."""
+    shifted = gram.copy()
+    shifted.flat[:: len(gram) + 1] += shift
+    if len(gram) >= IN_PLACE_ROWS:
+        return linalg.lapack.dpotrf(shifted.T, overwrite_a=True)[1] == 0
+    try:  # SciPy's own thread pool would wait for NumPy's, which has just made the matrix
+        np.linalg.cholesky(shifted)
+    except np.linalg.LinAlgError:
+        return False
+    return True

@@ -1,5 +1,8 @@
 from .hulls import convex_hulls as convex_hulls
 from .iterations import convergence as convergence
+from .multipliers import dual_function as dual_function
+from .multipliers import lagrangian_saddle as lagrangian_saddle
+from .multipliers import perturbation as perturbation
 from .path import solution_path as solution_path
 from .perceptron import perceptron_steps as perceptron_steps
 from .projections import fisher_projection as fisher_projection

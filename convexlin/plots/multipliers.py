@@ -1,0 +1,160 @@
+"""What a multiplier means, for any cvxpy problem. Each picture solves a copy of it."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+
+from convexlin.display.palette import BLUE, INK, VERMILION
+from convexlin.duality.labels import constraint_labels, variable_names
+from convexlin.duality.lagrangian import lagrangian
+from convexlin.duality.report import Report, Status
+from convexlin.plots.style import axes, key, legend, literal
+from convexlin.solving.perturbation import perturbation as optima
+from convexlin.solving.solve import solve
+
+STEPS = 41
+MARK: dict[str, Any] = {"marker": "o", "color": INK, "linestyle": "none", "zorder": 4, "clip_on": False}
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """A line through an optimal value: a scalar's own axis, or the multiples of an array."""
+
+    unit: np.ndarray
+    optimum: float
+    ticks: np.ndarray
+
+    @classmethod
+    def through(cls, value: Any, *, signed: bool = True) -> Line:
+        value = np.asarray(value, dtype=float)
+        unit, centre = (np.ones_like(value), value.item()) if value.size == 1 else (value, 1.0)
+        reach = abs(centre) if abs(centre) > 1e-9 else 1.0
+        low = centre - reach if signed else 0.0
+        return cls(unit, centre, np.linspace(low, centre + reach, STEPS))
+
+    def title(self, symbol: str, name: str) -> str:
+        return f"{symbol}: {name}" + (" ÷ its optimal value" if self.unit.size > 1 else "")
+
+
+def lagrangian_saddle(
+    problem: cp.Problem, variable: str | None = None, label: str | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """Contours of L over one variable and one constraint's multiplier, with the others at their optimum.
+
+    The first variable and the first constraint are the defaults.
+    """
+    problem, report = solved_copy(problem)
+    names = variable_names(problem)
+    variable = chosen(variable, names, "variable")
+    across = Line.through(problem.variables()[names.index(variable)].value)
+    label, up = multiplier_line(problem, report, label)
+    L = lagrangian(problem)
+    ends = [
+        [L({variable: x * across.unit}, {label: m * up.unit}) for x in across.ticks]
+        for m in up.ticks[[0, -1]]
+    ]
+    with np.errstate(invalid="ignore"):  # L is affine in the multiplier, and infinite outside its domain
+        surface = np.ma.masked_invalid(np.linspace(ends[0], ends[1], STEPS))
+
+    ax = axes(ax)
+    reach = np.abs(surface - report.value).max() or 1.0
+    shares = np.linspace(-1, 1, 17)
+    levels = report.value + reach * shares * np.abs(shares)  # closer near the saddle, where L is flat
+    filled = ax.contourf(across.ticks, up.ticks, surface, levels, colors=diverging(len(levels) - 1))
+    ax.figure.colorbar(filled, ax=ax, label=r"$L(x, \lambda)$", ticks=levels[::2], format="%.3g")
+    best, worse = ("least", "raises") if report.sense == "minimize" else ("greatest", "lowers")
+    ax.axhline(up.optimum, color=INK, linewidth=1, label=rf"with $\lambda^*$, $L$ is {best} at $x^*$")
+    ax.axvline(across.optimum, color=INK, linewidth=1, linestyle="dashed")
+    key(ax, rf"with $x^*$, no $\lambda$ {worse} $L$", linewidth=1, linestyle="dashed")
+    ax.plot(across.optimum, up.optimum, label=f"saddle point, $L = p^* = {report.value:.4g}$", **MARK)
+    ax.set_xlabel(across.title("$x$", f"variable “{literal(variable)}”"))
+    ax.set_ylabel(up.title(r"$\lambda$", f"multiplier of “{literal(label)}”"))
+    legend(ax, 2)
+    return ax
+
+
+def dual_function(problem: cp.Problem, label: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """g(λ) beside the optimum p*, as one constraint's multiplier varies and the others stay optimal."""
+    problem, report = solved_copy(problem)
+    label, line = multiplier_line(problem, report, label)
+    g = lagrangian(problem).dual_function
+    values = np.ma.masked_invalid([g({label: tick * line.unit}) for tick in line.ticks])
+    if values.count() < 2:
+        raise ValueError(
+            f"The dual function is infinite as soon as the multiplier of {label!r} moves alone, because an "
+            "equation of the dual ties it down (see convexlin.dualize). Use plots.perturbation instead."
+        )
+
+    ax = axes(ax)
+    side = "a lower" if report.sense == "minimize" else "an upper"
+    ax.axhline(
+        report.value, color=VERMILION, linestyle="dashed", label=f"optimum, $p^* = {report.value:.4g}$"
+    )
+    ax.fill_between(line.ticks, values, report.value, color=BLUE, alpha=0.08, linewidth=0)
+    ax.plot(line.ticks, values, color=BLUE, linewidth=2, label=rf"$g(\lambda)$: every value is {side} bound")
+    ax.plot(line.optimum, g(), label=r"$\lambda^*$, where the gap closes", **MARK)
+    ax.set_xlabel(line.title(r"$\lambda$", f"multiplier of “{literal(label)}”"))
+    ax.set_ylabel("objective")
+    ax.margins(y=0.12)
+    legend(ax, 2)
+    return ax
+
+
+def perturbation(
+    problem: cp.Problem, label: str, shifts: Any, *, row: Any = None, ax: Axes | None = None
+) -> Axes:
+    """The optimum p*(u) as a constraint's constant side rises by u, with the multiplier's tangent at 0."""
+    found = optima(problem, label, np.sort(np.atleast_1d(shifts)), row=row)
+    shifts = found.shifts
+
+    ax = axes(ax)
+    ax.plot(
+        shifts, np.ma.masked_invalid(found.values), ".-", color=BLUE, linewidth=2, label="optimum $p^*(u)$"
+    )
+    if np.isfinite(found.slope):
+        name = f"tangent: its slope, {found.slope:.4g}, is the shadow price"
+        ax.plot(shifts, found.tangent, color=VERMILION, linestyle="dashed", label=name)
+    ax.plot(0, found.optimum, label="the problem as given", **MARK)
+    for infinity, height, marker, sign in ((np.inf, 0.98, "^", "+"), (-np.inf, 0.02, "v", "-")):
+        if len(where := shifts[found.values == infinity]):
+            edge, name = ax.get_xaxis_transform(), rf"$p^*(u) = {sign}\infty$"
+            ax.plot(where, np.full(len(where), height), marker, color=BLUE, transform=edge, label=name)
+    ax.set(xlabel=f"$u$: rise in the constant side of “{literal(label)}”", ylabel="objective")
+    legend(ax, 2)
+    return ax
+
+
+def solved_copy(problem: cp.Problem) -> tuple[cp.Problem, Report]:
+    problem = copy.deepcopy(cp.Problem(problem.objective, problem.constraints))
+    report = solve(problem)
+    if report.status != Status.OPTIMAL or report.strong_duality != "holds" or report.dual_attained is False:
+        raise ValueError(
+            f"problem has no optimal point and multipliers to draw. {report.status}: {report.message}"
+        )
+    return problem, report
+
+
+def multiplier_line(problem: cp.Problem, report: Report, label: str | None) -> tuple[str, Line]:
+    constraints = dict(zip(constraint_labels(problem), problem.constraints, strict=True))
+    label = chosen(label, [name for name, c in constraints.items() if len(c.dual_variables) == 1], "label")
+    signed = isinstance(constraints[label], cp.constraints.Equality | cp.Zero)
+    return label, Line.through(report.multipliers[label], signed=signed)
+
+
+def chosen(name: str | None, names: list[str], argument: str) -> str:
+    if not names:
+        raise ValueError("problem needs a variable, and an equality or inequality constraint.")
+    if name is not None and name not in names:
+        raise ValueError(f"{argument} must be one of {names}, got {name!r}.")
+    return name or names[0]
+
+
+def diverging(count: int) -> np.ndarray:
+    return colormaps["RdBu_r"](np.linspace(0.15, 0.85, count))
