@@ -10,7 +10,7 @@ from joblib import Parallel, delayed
 from sklearn.utils.class_weight import compute_class_weight
 
 from convexlin.estimators.base import Classifier
-from convexlin.estimators.svm_pairs import Pair, class_pairs, kernel_scores, votes
+from convexlin.estimators.svm_pairs import Pair, class_pairs, kernel_scores, support_layout, votes
 from convexlin.inputs.arrays import Matrix
 from convexlin.inputs.kernels import Kernel, resolve_kernel
 from convexlin.inputs.options import as_positive
@@ -164,21 +164,9 @@ class SVM(Classifier):
     ) -> None:
         """LIBSVM's layout, in which a pair's score favours its first class unless it is the only pair."""
         sign = 1.0 if len(pairs) == 1 else -1.0
-        supports = np.zeros(len(data.codes), dtype=bool)
-        for pair, solution in zip(pairs, solutions, strict=True):
-            supports[pair.rows] |= solution.alpha > 0
-        members = [np.flatnonzero(supports & (data.codes == k)) for k in range(len(data.classes))]
-        self.support_ = np.concatenate(members)
-        self.n_support_ = np.array([len(rows) for rows in members])
+        self.support_, self.n_support_, self.dual_coef_ = support_layout(data, pairs, solutions)
+        self.dual_coef_ *= sign
         self.support_vectors_ = np.empty((0, 0)) if kernel.name == "precomputed" else data.X[self.support_]
-        self.dual_coef_ = np.zeros((len(members) - 1, len(self.support_)))
-        column = np.zeros(len(supports), dtype=np.intp)
-        column[self.support_] = np.arange(len(self.support_))
-        for pair, solution in zip(pairs, solutions, strict=True):
-            used = np.flatnonzero(solution.alpha)
-            self.dual_coef_[pair.slots[used], column[pair.rows][used]] = (sign * pair.signs * solution.alpha)[
-                used
-            ]
         if kernel.name == "linear":
             self.coef_ = sign * np.array([solution.w for solution in solutions])
         self.intercept_ = sign * np.array([solution.b for solution in solutions])

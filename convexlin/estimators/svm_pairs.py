@@ -12,6 +12,7 @@ from convexlin.inputs.kernels import Kernel
 from convexlin.inputs.training import TrainingData
 from convexlin.solvers.svm.blas import serial_blas
 from convexlin.solvers.svm.gram import gram_of
+from convexlin.solvers.svm.solution import SVMSolution
 
 
 class Pair(NamedTuple):
@@ -40,6 +41,22 @@ def class_pairs(data: TrainingData) -> list[Pair]:
         rows = np.sort(np.concatenate([members[first], members[second]]))
         pairs.append(Pair(first, second, rows, np.where(data.codes[rows] == second, 1.0, -1.0)))
     return pairs
+
+
+def support_layout(
+    data: TrainingData, pairs: list[Pair], solutions: list[SVMSolution]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The support vectors' rows by class, their count in each class, and y∘α against each other class."""
+    signed = np.zeros((len(data.classes) - 1, len(data.codes)))
+    for pair, solution in zip(pairs, solutions, strict=True):
+        if len(pairs) == 1:
+            signed[0] = pair.signs * solution.alpha
+        else:
+            signed[pair.slots, pair.rows] = pair.signs * solution.alpha
+    supports = (signed != 0).any(axis=0)
+    members = [(supports & (data.codes == k)).nonzero()[0] for k in range(len(data.classes))]
+    rows = np.concatenate(members)
+    return rows, np.array([len(part) for part in members]), signed.take(rows, axis=1)
 
 
 def kernel_scores(

@@ -28,6 +28,15 @@ def overlapping(n, d, seed=0, noise=0.7):
     return X, np.where(scores > np.median(scores), 1.0, -1.0)
 
 
+def sample(seed):
+    """Up to four classes, new rows to predict, and the generator."""
+    random = np.random.default_rng(seed)
+    n, d, classes = random.choice([12, 90, 700]), random.integers(1, 6), random.integers(2, 5)
+    y = np.append(np.arange(classes), random.integers(classes - seed % 2, size=n - classes))
+    X = random.normal(size=(n, d)) + random.normal(size=(classes, d))[y]
+    return X, y, random.normal(size=(30, d)), random
+
+
 def awkward(seed, shape, *, rescale=True):
     random = np.random.default_rng(seed)
     n, d = (int(random.integers(*limits)) for limits in SHAPES[shape])

@@ -4,7 +4,7 @@ from scipy import sparse
 from sklearn.svm import SVC
 
 from convexlin.solvers.svm.linear import solve_linear_svm
-from tests.svm.data import awkward, check_linear, overlapping
+from tests.svm.data import awkward, check_linear, overlapping, sample
 
 
 @pytest.mark.parametrize(("shape", "count"), [("small", 400), ("medium", 150), ("tall", 80), ("wide", 100)])
@@ -19,6 +19,15 @@ def test_awkward_data_is_certified(shape, count):
             check_linear(solution, X, y, costs, intercept)
         except AssertionError as error:
             raise AssertionError(f"seed {seed}: {notes}") from error
+
+
+def test_data_on_which_predictor_corrector_steps_cycle():
+    X, y, _, random = sample(203)
+    repeats = np.append(np.ones(4, dtype=int), random.integers(4, size=len(y) - 4)) * np.isin(y, (1, 2))
+    X, y = X.repeat(repeats, axis=0), 2.0 * y.repeat(repeats) - 3
+    solution = solve_linear_svm(X, y, np.full(len(y), 100.0))
+    assert solution.converged
+    assert len(solution.history) < 30
 
 
 def test_the_check_rejects_a_wrong_point():

@@ -4,20 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import convexlin as cl
+from tests.svm.data import sample
 
 pytestmark = [
     pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning"),
     pytest.mark.parametrize("kernel", ["linear", "rbf"]),
 ]
 seeds, costs = st.integers(0, 10**6), st.sampled_from([1e-3, 0.1, 1.0, 100.0])
-
-
-def sample(seed):
-    random = np.random.default_rng(seed)
-    n, d, classes = random.choice([12, 90, 700]), random.integers(1, 6), random.integers(2, 5)
-    y = np.append(np.arange(classes), random.integers(classes - seed % 2, size=n - classes))
-    X = random.normal(size=(n, d)) + random.normal(size=(classes, d))[y]
-    return X, y, random.normal(size=(30, d)), random
 
 
 def scores(kernel, C, X, y, new, weights=None):

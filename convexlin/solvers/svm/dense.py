@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import nnls
 
-from convexlin.solvers.svm.interior_point import interior_point
-from convexlin.solvers.svm.solution import History
-
-Iterates = list[tuple[np.ndarray, np.ndarray]]
+from convexlin.solvers.row_kernels import kernel as compiled
+from convexlin.solvers.svm.interior_point import Point, interior_point
+from convexlin.solvers.svm.solution import History, dual_bound, hinge_loss
 
 
 class Fit(NamedTuple):
@@ -40,23 +40,32 @@ def solve_dense(
     v = np.zeros(len(A))
     if start is not None:
         v[:d], v[d:] = start[:2]
-    iterates: Iterates | None = None if history is None else []
-    largest = float(costs.max())
-    if math.isfinite(largest):
-        v, alpha, _ = interior_point(
-            A, costs, targets, d, v, largest if start is None else start[2], iterates
-        )
+    steps: History = []
+
+    def observe(v: np.ndarray, alpha: np.ndarray, margins: np.ndarray) -> None:
+        steps.append(_bounds(A, y, costs, d, v, alpha, margins))
+
+    def attempt(capped: np.ndarray, v: np.ndarray, mu: float) -> Point:
+        steps.clear()
+        return interior_point(A, capped, targets, d, v, mu, None if history is None else observe)
+
+    if math.isfinite(largest := float(costs.max())):
+        v, alpha, _ = attempt(costs, v, largest if start is None else start[2])
     else:
-        v, alpha, ray = _hard_margin(A, costs, targets, d, iterates)
+        v, alpha, ray = _hard_margin(A, costs, targets, d, attempt)
         if ray is not None:
             return Fit(np.zeros(d), 0.0, ray, infeasible=True)
-    if history is not None and iterates:
-        history.extend(_bounds(A, costs, d, iterates))
+    if history is not None:
+        history += steps
     return Fit(v[:d], float(v[d]) if intercept else 0.0, alpha)
 
 
 def _hard_margin(
-    A: np.ndarray, costs: np.ndarray, targets: np.ndarray | float, d: int, iterates: Iterates | None
+    A: np.ndarray,
+    costs: np.ndarray,
+    targets: np.ndarray | float,
+    d: int,
+    attempt: Callable[[np.ndarray, np.ndarray, float], Point],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """A finite cost that no multiplier reaches gives the hard margin; one that is reached suggests a ray."""
     hard = np.isinf(costs)
@@ -64,13 +73,11 @@ def _hard_margin(
     smallest = min((size for size in sizes[:d] if size > 0), default=1.0)
     cap = max(1e4 / max(smallest, 1e-100) ** 2, 10 * costs[~hard].sum())
     ray = None
-    for attempt in range(5):
-        if iterates is not None:
-            iterates.clear()
-        v, alpha, _ = interior_point(A, np.minimum(costs, cap), targets, d, np.zeros(len(A)), cap, iterates)
+    for count in range(5):
+        v, alpha, _ = attempt(np.minimum(costs, cap), np.zeros(len(A)), cap)
         if (targets - v @ A)[hard].max() < 1e-3 and alpha[hard].max() < cap:
             return v, alpha, None
-        if attempt == 0:
+        if count == 0:
             ray = _farkas_ray(A, hard, sizes)
             # One outlier in a column can hide a real gap there, which this stricter test would notice.
             if ray is not None and (np.abs(A @ ray) <= 1e-12 * (np.abs(A) @ ray)).all():
@@ -93,23 +100,28 @@ def _farkas_ray(A: np.ndarray, hard: np.ndarray, sizes: np.ndarray) -> np.ndarra
     return ray
 
 
-def _bounds(A: np.ndarray, costs: np.ndarray, d: int, iterates: Iterates) -> History:
-    """The primal and dual values of each iterate, once it is scaled to be feasible."""
-    V, alphas = (np.array(part) for part in zip(*iterates, strict=True))
-    margins = V @ A
-    hard = np.isinf(costs)
-    separated = np.True_
-    if hard.any():
-        least = margins[:, hard].min(axis=1, keepdims=True)
-        separated = least[:, 0] > 0
-        scale = 1 / np.where(least > 0, np.minimum(least, 1.0), 1.0)
-        V, margins, costs = V * scale, margins * scale, np.where(hard, 0.0, costs)
-    primal = 0.5 * np.square(V[:, :d]).sum(axis=1) + np.maximum(1 - margins, 0) @ costs
-    if len(A) > d:
-        alphas *= 1 - A[d] * (alphas @ A[d] / alphas.sum(axis=1))[:, None]
-    totals, squares = alphas.sum(axis=1), np.square(alphas @ A[:d].T).sum(axis=1)
-    # Balancing may have left the box by up to this factor; the dual is then best along the ray of α.
-    inside = 1 / np.maximum((alphas / np.where(hard, np.inf, costs)).max(axis=1), 1.0)
-    length = np.minimum(inside, totals / np.maximum(squares, 1e-300 * totals))
-    dual = length * (totals - 0.5 * length * squares)
-    return list(zip(np.where(separated, primal, np.inf).tolist(), dual.tolist(), strict=True))
+@compiled
+def _bounds(
+    A: np.ndarray,
+    y: np.ndarray,
+    costs: np.ndarray,
+    d: int,
+    v: np.ndarray,
+    alpha: np.ndarray,
+    margins: np.ndarray,
+) -> tuple[float, float]:
+    """The primal value of an iterate, and the dual value once its heavier class is scaled down to balance."""
+    positive = negative = 0.0
+    for i in range(len(y)):
+        positive += alpha[i] if y[i] > 0 else 0.0
+        negative += alpha[i] if y[i] < 0 else 0.0
+    up = negative / positive if len(v) > d and positive > negative else 1.0
+    down = positive / negative if len(v) > d and negative > positive else 1.0
+    primal, square = hinge_loss(margins, costs), 0.0
+    for j in range(d):
+        pull = 0.0
+        for i in range(len(y)):
+            pull += A[j, i] * alpha[i] * (up if y[i] > 0 else down)
+        primal += 0.5 * v[j] * v[j]
+        square += pull * pull
+    return primal, dual_bound(up * positive + down * negative, square)

@@ -56,9 +56,7 @@ class HeldGram(Gram):
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if len(rows) == len(columns) == len(self.A):
             return self.A
-        out = np.empty((len(rows), len(columns)))
-        _gather(self.A, rows, columns, out)
-        return out
+        return gather(self.A, rows, columns)
 
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
         out = np.zeros(len(self.A))
@@ -108,6 +106,12 @@ class GaussianGram(Gram):
         values *= -self.kernel.gamma
         _exponentiate(values.reshape(-1))
         return values
+
+
+def gather(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    out = np.empty((len(rows), len(columns)))  # NumPy asks for huge pages, and numba does not
+    _gather(values, rows, columns, out)
+    return out
 
 
 def gram_of(kernel: Kernel, A: Matrix, B: Matrix) -> Gram:

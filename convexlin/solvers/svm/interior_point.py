@@ -13,6 +13,7 @@ The loops are written out because array expressions take numba several times lon
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -43,22 +44,30 @@ def interior_point(
     features: int,
     v: np.ndarray,
     mu: float,
-    iterates: list[tuple[np.ndarray, np.ndarray]] | None = None,
+    observe: Callable[[np.ndarray, np.ndarray, np.ndarray], None] | None = None,
 ) -> Point:
-    """Follow the central path from `v` and `mu`, for finite positive costs; v[features:] is not penalised."""
+    """Follow the central path from `v` and `mu`, for finite positive costs; v[features:] is not penalised.
+
+    `observe` is given v, α and the margins after each step.
+    """
     v = v.copy()
     state = np.empty((8, len(costs)))
     state[_TARGET] = targets
     scaled = np.empty_like(A)
+    alpha, margins, weights = state[_ALPHA], state[_MARGIN], state[_WEIGHT]
     _start(A, costs, v, mu, state)
-    best, spare = Point(v, np.zeros(len(costs)), math.inf), None
+    best, spare = Point(v, alpha, math.inf), None
+    previous, cautious = math.inf, 0
     for _ in range(MAX_STEPS):
-        factor = _factorise(A, state[_WEIGHT], features, scaled)
-        complementarity = _step(A, factor, features, v, state)
+        factor = _factorise(A, weights, features, scaled)
+        gap, total = _step(A, factor, features, v, state, cautious > 0)
+        # On a quadratic program Mehrotra's bold steps can cycle. Plain ones regain the centre of the path.
+        cautious = 3 if gap > 0.95 * previous and not cautious else max(cautious - 1, 0)
+        complementarity, previous = gap / total if total > 0 else 0.0, gap
         if not complementarity > 1e-28:
             break
-        if iterates is not None:
-            iterates.append((v.copy(), state[_ALPHA].copy()))
+        if observe is not None:
+            observe(v, alpha, margins)
         if complementarity < _POLISH_FROM:
             polished = _polish(A, costs, features, v, state, scaled)
             if polished.error < best.error:
@@ -89,7 +98,7 @@ def _relative_gap(
 
 def _factorise(A: np.ndarray, weights: np.ndarray, features: int, scaled: np.ndarray) -> np.ndarray:
     """The lower Cholesky factor of R + A·diag(weights)·Aᵀ."""
-    np.multiply(A, np.sqrt(weights), out=scaled)
+    np.multiply(A, np.sqrt(weights), scaled)
     normal = dsyrk(1.0, scaled.T, trans=1)
     _add_ridge(normal.T, features)
     factor, failed = dpotrf(normal, clean=False)
@@ -192,8 +201,10 @@ def _newton(
 
 
 @compiled
-def _step(A: np.ndarray, factor: np.ndarray, features: int, v: np.ndarray, state: np.ndarray) -> float:
-    """One predictor and corrector, in place. Returns the complementarity relative to Σα."""
+def _step(
+    A: np.ndarray, factor: np.ndarray, features: int, v: np.ndarray, state: np.ndarray, cautious: bool
+) -> tuple[float, float]:
+    """One predictor and corrector, in place. Returns the complementarity and Σα."""
     order, n = A.shape
     alpha, room, surplus, slack = state[_ALPHA], state[_ROOM], state[_SURPLUS], state[_SLACK]
     margin, weights, trend, targets = state[_MARGIN], state[_WEIGHT], state[_TREND], state[_TARGET]
@@ -214,7 +225,8 @@ def _step(A: np.ndarray, factor: np.ndarray, features: int, v: np.ndarray, state
             for change in (of_alpha, of_room, dsurplus[i] / surplus[i], dslack[i] / slack[i]):
                 if change < steepest:
                     steepest = change
-        length = (0.995 if corrector else 1.0) / (-steepest if steepest < -0.995 else 0.995)
+        reach = 1.0 if not corrector else 0.9 if cautious else 0.995  # of the way to the boundary
+        length = reach / -steepest if steepest < -reach else 1.0
         before = after = 0.0
         for i in range(n):
             move = length * dalpha[i]
@@ -225,6 +237,8 @@ def _step(A: np.ndarray, factor: np.ndarray, features: int, v: np.ndarray, state
             shrink = after / before
             target = shrink * shrink * shrink * before / (2 * n)
             trust = math.sqrt(length)  # after a short predictor, the full second-order term overshoots
+            if cautious:
+                target, trust = 0.3 * before / (2 * n), 0.0
             for i in range(n):
                 trend[i] = dalpha[i] / (alpha[i] if dalpha[i] < 0 else room[i])
                 dsurplus[i] = (target - trust * dalpha[i] * dsurplus[i]) / alpha[i]
@@ -240,7 +254,7 @@ def _step(A: np.ndarray, factor: np.ndarray, features: int, v: np.ndarray, state
         slack[i] += length * dslack[i]
         weights[i] = 1.0 / (surplus[i] / alpha[i] + slack[i] / room[i])
         total += alpha[i]
-    return after / total
+    return after, total
 
 
 @compiled

@@ -49,7 +49,7 @@ def solve_kernel_svm(
     By default X is the Gram matrix. Otherwise `cache_size` megabytes bound the part of it that is held, with
     its factor. `start` is the solution for the same rows at other costs, or multipliers for these costs.
     """
-    y, costs = np.asarray(y, dtype=float), np.asarray(costs, dtype=float)
+    y, costs = np.array(y, dtype=float), np.array(costs, dtype=float)
     capacity = max(int(math.sqrt(cache_size * 2**20 / 16)), 32)
     everything = np.arange(len(y))
     with serial_blas() if kernel.name == "rbf" or len(y) <= _FEW_ROWS else nullcontext():
@@ -120,7 +120,11 @@ class _Decomposition:
                 continue
             history.append((solution.primal, solution.dual))
             rows, final = self._choose(rising, falling)
-            ray = self._improve(rows, max(tol / 10, 0.0 if final else _LOOSE * min(violation, 2.0)))
+            # Until the violation is small the set may lack a row, and an exact solve is worth little.
+            enough = max(
+                tol / 10, violation / 100 * (violation > 0.02) if final else _LOOSE * min(violation, 2.0)
+            )
+            ray = self._improve(rows, tol / 10 if final else enough, enough)
             if ray is not None:
                 return infeasible(np.bincount(rows, ray, len(self.y)), None)
 
@@ -129,11 +133,11 @@ class _Decomposition:
         self.gradient += (guard - self.guard) * self.y
         self.guard = guard
 
-    def _improve(self, rows: np.ndarray, tolerance: float) -> np.ndarray | None:
+    def _improve(self, rows: np.ndarray, tolerance: float, enough: float) -> np.ndarray | None:
         vectors = (vector[rows] for vector in (self.y, self.lower, self.upper, self.beta, self.gradient))
         part = WorkingSet(self.gram.block(rows, rows), *vectors)
         self.diagonal[rows] = part.K.diagonal()
-        ray = part.improve(tolerance)
+        ray = part.improve(tolerance, enough)
         if ray is None:
             self._move(rows, part.beta)
         return ray

@@ -33,6 +33,7 @@ _FEW_FEATURES = 100  # up to here a Newton step is cheap however few the rows ar
 _MANY_FEATURES = 300  # from here BLAS gains from its threads, and sparse data from coordinate ascent
 _MOST_FEATURES = 4000  # for a Newton step
 _DENSE_ENTRIES = 10**8
+_GOOD_ENOUGH = 1e-8  # a smaller gap is not worth a slower method, nor a margin that round-off can break
 
 
 def solve_linear_svm(
@@ -49,7 +50,7 @@ def solve_linear_svm(
     `start` is the solution for the same rows at other costs.
     """
     X = canonical_csr(X) if sparse.issparse(X) else np.asarray(X, dtype=float)
-    y, costs = np.ascontiguousarray(y, dtype=float), np.ascontiguousarray(costs, dtype=float)
+    y, costs = np.array(y, dtype=float), np.array(costs, dtype=float)
     present = None if costs.all() else np.flatnonzero(costs)
     size = len(y)
     if present is not None:
@@ -62,7 +63,7 @@ def solve_linear_svm(
     with serial_blas() if min(X.shape) < _MANY_FEATURES else nullcontext():
         for rows, fit, history in _attempts(X, y, costs, intercept, tol, guess):
             solutions.append(certify(rows, y, costs, intercept, tol, fit, history))
-            if solutions[-1].converged or fit.infeasible:
+            if solutions[-1].relative_gap <= max(tol, _GOOD_ENOUGH) or fit.infeasible:
                 break
     best = min(solutions, key=lambda solution: (solution.ray is None, solution.relative_gap))
     return best if present is None else spread(best, present, size)
@@ -82,7 +83,7 @@ def _attempts(
     if sparse.issparse(X) and (shorter := min(n, d)) >= _MANY_FEATURES:
         rows = CopiedRows(X, intercept)
         budget = shorter**2 * min(n, 5 * shorter) / 30  # about what the next method costs
-        yield rows, coordinate_ascent(rows.X, y, costs, intercept, tol / 30, budget), []
+        yield rows, coordinate_ascent(rows.X, y, costs, intercept, max(tol / 30, 1e-12), budget), []
     if d <= _MOST_FEATURES and n > 3 * band_size(d):
         streamed = StreamedRows(X, intercept)
         yield streamed, solve_by_bands(streamed, y, costs, guess, history), history
@@ -103,7 +104,7 @@ def _attempts(
         history = []
         yield rows, _solve_in_row_space(as_dense(rows.X), y, costs, intercept, history), history
     elif not intercept:
-        yield rows, coordinate_ascent(rows.X, y, costs, intercept, tol / 30, np.inf), []
+        yield rows, coordinate_ascent(rows.X, y, costs, intercept, max(tol / 30, 1e-12), np.inf), []
 
 
 def _solve_in_row_space(
@@ -131,7 +132,7 @@ def certify(
     margins = y * (scores + b)
     # The guard covers the round-off of whoever recomputes the margins from the uncentred rows.
     size = 1 + abs(b) + float(np.abs(w) @ rows.typical + np.abs(scores).max())
-    factor = _lift(margins, costs, alpha, min(16 * EPS * size, tol / 4))
+    factor = _lift(margins, costs, alpha, min(16 * EPS * size, max(tol, _GOOD_ENOUGH) / 4))
     w, b = factor * w, factor * (b - float(w @ rows.centre))
     pull = rows.combine(alpha * y)
     primal = 0.5 * float(w @ w) + hinge_loss(factor * margins, costs)

@@ -35,8 +35,8 @@ def smo(
     gradient: np.ndarray,
     tolerance: float,
     steps: int,
-) -> bool:
-    """Improve `beta` and `gradient` in place. Returns whether the violation fell to `tolerance`."""
+) -> float:
+    """Improve `beta` and `gradient` in place. Returns the violation, at `tolerance` or after `steps`."""
     n = len(beta)
     diagonal, no_rise, no_fall = np.empty(n), np.empty(n), np.empty(n)
     for t in range(n):
@@ -44,7 +44,7 @@ def smo(
         no_rise[t] = 0.0 if beta[t] < upper[t] else _BARRED
         no_fall[t] = 0.0 if beta[t] > lower[t] else _BARRED
     i = j = 0
-    move = level = 0.0
+    move = level = violation = 0.0
     for step in range(steps + 1):
         Ki, Kj = K[i], K[j]
         best = -(2**63) + 1
@@ -54,7 +54,7 @@ def smo(
             best = max(best, _key(g - level - no_rise[t], t))
         i = best & _INDEX
         if no_rise[i] > 0:
-            return True
+            return 0.0
         Ki, Kii, level = K[i], diagonal[i], gradient[i]
         best = worst = 0
         for t in range(n):
@@ -63,9 +63,8 @@ def smo(
             gain = drop * drop / _curvature(Kii, diagonal[t], Ki[t])
             best = max(best, (_bits(gain) & ~_INDEX) | t)
             worst = max(worst, _bits(drop))
-        if np.int64(worst).view(np.float64) <= tolerance:
-            return True
-        if step == steps:
+        violation = float(np.int64(worst).view(np.float64))
+        if violation <= tolerance or step == steps:
             break
         j = best & _INDEX
         rise, fall = upper[i] - beta[i], beta[j] - lower[j]
@@ -76,7 +75,7 @@ def smo(
             no_rise[t] = 0.0 if beta[t] < upper[t] else _BARRED
             no_fall[t] = 0.0 if beta[t] > lower[t] else _BARRED
         level = gradient[j] + move * (diagonal[j] - Ki[j])
-    return False
+    return violation
 
 
 @compiled

@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dposv
 
 from convexlin.solvers.design import Design
 from convexlin.solvers.row_kernels import kernel as compiled
-from convexlin.solvers.svm.solution import History
+from convexlin.solvers.svm.solution import History, dual_bound, hinge_loss
 
 MAX_STEPS = 80
 _ROWS_PER_FEATURE = 20  # in a sampled Hessian
@@ -52,9 +52,10 @@ def locate_margin(
     for _ in range(MAX_STEPS):
         if design.intercept:
             v[d] += _line_search(margins, y, costs, width, 0.0, 0.0, 1e-12)
-        loss = _multipliers(margins, costs, width, alpha)
+        _multipliers(margins, costs, width, alpha)
+        primal = 0.5 * float(w @ w) + hinge_loss(margins, costs)
         descent = design.tdot(alpha * y) * units
-        history.append((0.5 * float(w @ w) + loss, _dual_bound(alpha.sum(), descent[:d] @ descent[:d])))
+        history.append((primal, dual_bound(alpha.sum(), descent[:d] @ descent[:d])))
         descent[:d] -= w
         corner = np.flatnonzero(np.abs(margins - 1) < width / 2)
         hessian = hessian_of(corner, _DAMPING / (1 + margins[:: n // 256 + 1].var())) / width
@@ -78,11 +79,6 @@ def locate_margin(
             width *= max(_NARROWING, 0.8 * corner_rows / len(corner))
     _multipliers(margins, costs, width, alpha)
     return Located(w, float(v[d:].sum()), margins, alpha, width)
-
-
-def _dual_bound(total: float, square: float) -> float:
-    """The best dual value of t·α for t ≤ 1, given Σα and ‖Xᵀ(y∘α)‖²."""
-    return float(total - square / 2 if square <= total else total * (total / square) / 2)
 
 
 class _SampledHessian:
@@ -117,15 +113,10 @@ class _SampledHessian:
 
 
 @compiled
-def _multipliers(margins: np.ndarray, costs: np.ndarray, width: float, out: np.ndarray) -> float:
-    """Also returns the hinge loss."""
-    loss = 0.0
+def _multipliers(margins: np.ndarray, costs: np.ndarray, width: float, out: np.ndarray) -> None:
     for i in range(len(margins)):
-        slack = 1.0 - margins[i]
-        share = slack / width + 0.5
+        share = (1.0 - margins[i]) / width + 0.5
         out[i] = costs[i] * (0.0 if share < 0.0 else 1.0 if share > 1.0 else share)
-        loss += costs[i] * (slack if slack > 0.0 else 0.0)
-    return loss
 
 
 @compiled

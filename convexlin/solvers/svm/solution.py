@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from convexlin.solvers.row_kernels import kernel as compiled
+
 EPS = float(np.finfo(float).eps)
 
 History = list[tuple[float, float]]
@@ -68,9 +70,18 @@ def relative_gap(primal: float, dual: float) -> float:
     return abs(primal - dual) / primal if primal > 0 else 0.0
 
 
+@compiled
 def hinge_loss(margins: np.ndarray, costs: np.ndarray) -> float:
-    inside = margins < 1
-    return float(costs[inside] @ (1 - margins[inside]))
+    loss = 0.0
+    for i in range(len(margins)):
+        loss += costs[i] * (1.0 - margins[i]) if margins[i] < 1.0 else 0.0
+    return loss
+
+
+@compiled
+def dual_bound(total: float, square: float) -> float:
+    """The best dual value of t·α for t ≤ 1, given Σα and ‖Σαᵢyᵢxᵢ‖²."""
+    return total - square / 2 if square <= total else total * (total / square) / 2
 
 
 def balanced(alpha: np.ndarray, y: np.ndarray, costs: np.ndarray) -> np.ndarray:
@@ -85,14 +96,19 @@ def balanced(alpha: np.ndarray, y: np.ndarray, costs: np.ndarray) -> np.ndarray:
     return np.where(heavier, alpha * max(0.0, 1 - abs(excess) / alpha[heavier].sum()), alpha)
 
 
+@compiled
 def best_intercept(
     scores: np.ndarray, y: np.ndarray, costs: np.ndarray, alpha: np.ndarray
 ) -> tuple[float, float]:
     """The middle of the intercepts that complementary slackness allows, and how far they reach from it."""
-    on_margin = y - scores
-    can_grow, can_shrink, positive = alpha < costs * (1 - 1e-13), alpha > 0, y > 0
-    lower = float(on_margin[(positive & can_grow) | (~positive & can_shrink)].max(initial=-math.inf))
-    upper = float(on_margin[(positive & can_shrink) | (~positive & can_grow)].min(initial=math.inf))
-    if not math.isfinite(upper - lower):  # α is far from balanced
+    lower, upper = -math.inf, math.inf
+    for i in range(len(y)):
+        on_margin = y[i] - scores[i]
+        can_grow, can_shrink, positive = alpha[i] < costs[i] * (1 - 1e-13), alpha[i] > 0, y[i] > 0
+        if (on_margin > lower) & (can_grow if positive else can_shrink):
+            lower = on_margin
+        if (on_margin < upper) & (can_shrink if positive else can_grow):
+            upper = on_margin
+    if not abs(upper - lower) < math.inf:  # α is far from balanced
         return 0.0, 0.0
-    return (lower + upper) / 2, max(upper - lower, 0.0) / 2
+    return (lower + upper) / 2, (upper - lower) / 2 if upper > lower else 0.0

@@ -14,11 +14,11 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dpotrf, dpstrf
 
 from convexlin.solvers.svm.dense import solve_dense
+from convexlin.solvers.svm.gram import gather
 from convexlin.solvers.svm.smo import smo
 from convexlin.solvers.svm.solution import EPS
 
-_ROUNDS = 8
-_ENTRIES_PER_CALL = 2**28  # compiled code does not see Ctrl-C, so it returns this often
+_ROUNDS = 6
 
 
 @dataclass(eq=False)
@@ -32,32 +32,41 @@ class WorkingSet:
     beta: np.ndarray
     gradient: np.ndarray
 
-    def improve(self, tolerance: float) -> np.ndarray | None:
-        """Bring the violation down to `tolerance`, or return the ray along which the dual has no bound."""
+    def improve(self, tolerance: float, enough: float) -> np.ndarray | None:
+        """Bring the violation down to `tolerance`, or just to `enough` if SMO alone would be slow.
+
+        Returns the ray along which the dual has no bound, if there is one.
+        """
         n = len(self.y)
         start = self.beta.copy(), self.gradient.copy()
-        if self._smo(tolerance, 4 * n + 200) or self._ray() is not None:
-            return self._ray()
+        burst = 2 * n + 200
+        violation = self._smo(tolerance, burst)
         for _ in range(_ROUNDS):
-            # SMO gets about the time that the factorisation would take, in case it is enough.
-            if self._smo(tolerance, len(self._free()) ** 3 // (100 * n)):
-                return self._ray()
+            budget = len(self._free()) ** 3 // (100 * n)  # steps that take about as long as a factorisation
+            while violation > self._floor(tolerance) and self._ray() is None:
+                before, violation = violation, self._smo(tolerance, burst)
+                budget -= burst
+                rate = min(violation / before, 1.0)
+                if violation * rate ** max(budget / burst, 0.0) > max(
+                    tolerance, enough * (violation > enough)
+                ):
+                    break
+            if (ray := self._ray()) is not None or violation <= self._floor(enough):
+                return ray
             self._newton_on_free_rows()
-            if self._smo(tolerance, 2 * n + 200) or self._ray() is not None:
-                return self._ray()
-        ray = self._interior_point(*start)
-        return self._ray() if ray is None else ray
+            violation = self._smo(tolerance, burst)
+        if violation > self._floor(enough) and (ray := self._interior_point(*start)) is not None:
+            return ray
+        return self._ray()
 
     def _free(self) -> np.ndarray:
         return np.flatnonzero((self.lower < self.beta) & (self.beta < self.upper))
 
-    def _smo(self, tolerance: float, steps: int) -> bool:
-        batch = _ENTRIES_PER_CALL // len(self.y)
-        tolerance = max(tolerance, round_off(self.beta, self.K.diagonal()))
-        return any(
-            smo(self.K, self.lower, self.upper, self.beta, self.gradient, tolerance, min(batch, steps - done))
-            for done in range(0, steps, batch)
-        )
+    def _floor(self, tolerance: float) -> float:
+        return max(tolerance, round_off(self.beta, self.K.diagonal()))
+
+    def _smo(self, tolerance: float, steps: int) -> float:
+        return smo(self.K, self.lower, self.upper, self.beta, self.gradient, self._floor(tolerance), steps)
 
     def _ray(self) -> np.ndarray | None:
         """The hard rows' multipliers, if the class means that they weigh are the same to round-off."""
@@ -77,7 +86,7 @@ class WorkingSet:
         free = self._free()
         if len(free) < 2:
             return
-        block = self.K[np.ix_(free, free)]
+        block = gather(self.K, free, free)
         block.flat[:: len(free) + 1] *= 1 + 4 * EPS * len(free)
         factor, failed = dpotrf(block.T, lower=True, overwrite_a=True, clean=False)
         if failed:
