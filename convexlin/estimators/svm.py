@@ -22,6 +22,7 @@ from convexlin.solvers.svm.solution import SVMSolution
 if TYPE_CHECKING:
     from convexlin.duality.report import Report
 
+MAX_KEPT_ENTRIES = 2**24  # of a linear fit's support vectors, which would otherwise nearly double the data
 _SCORES_AT_ONCE = 2**21
 
 
@@ -39,7 +40,7 @@ class InseparableError(ValueError):
     def __str__(self) -> str:
         where = "in the kernel's feature space, to round-off"
         if self.point is not None:
-            where = f"at {np.array2string(self.point, precision=6, separator=', ', threshold=8)}"
+            where = f"at {np.array2string(self.point, 999, precision=6, separator=', ', threshold=8)}"
         return (
             f"C=inf asks for a hard margin, but the problem is infeasible: classes {self.classes[0]!r} and "
             f"{self.classes[1]!r} are not separable, since their convex hulls meet {where}. Use a finite C."
@@ -69,6 +70,7 @@ class SVM(Classifier):
     dual_gap_ : the primal value minus the dual value, summed over the pairs.
     objective_ : the primal value, summed over the pairs.
     intercept_range_ : each pair's least and greatest optimal intercept; `intercept_` is the middle.
+    support_vectors_ : absent from a linear fit if it would take over 128 MB; use `X[support_]`.
     solutions_ : for each pair, the solver's result over the pair's rows, with the second class as +1.
     """
 
@@ -166,7 +168,12 @@ class SVM(Classifier):
         sign = 1.0 if len(pairs) == 1 else -1.0
         self.support_, self.n_support_, self.dual_coef_ = support_layout(data, pairs, solutions)
         self.dual_coef_ *= sign
-        self.support_vectors_ = np.empty((0, 0)) if kernel.name == "precomputed" else data.X[self.support_]
+        if kernel.name == "precomputed":
+            self.support_vectors_ = np.empty((0, 0))
+        elif kernel.name != "linear" or data.X.size * len(self.support_) <= MAX_KEPT_ENTRIES * len(
+            data.codes
+        ):
+            self.support_vectors_ = data.X[self.support_]
         if kernel.name == "linear":
             self.coef_ = sign * np.array([solution.w for solution in solutions])
         self.intercept_ = sign * np.array([solution.b for solution in solutions])

@@ -70,6 +70,19 @@ def test_equal_rows_with_opposite_labels_have_no_hard_margin():
     np.testing.assert_allclose(solution.ray, np.arange(100) < 2, atol=1e-8)
 
 
+@pytest.mark.parametrize("degree", range(10))
+def test_polynomial_values(degree):
+    X, rows = overlapping(50, 3)[0], np.arange(50)
+    gram = gram_of(Kernel("poly", 0.3, degree, 2.0), X, X)
+    np.testing.assert_allclose(gram.block(rows, rows), (0.3 * X @ X.T + 2) ** degree, atol=1e-13, rtol=1e-12)
+
+
+def test_a_polynomial_that_overflows_is_refused():
+    X, y = overlapping(20, 3)
+    with pytest.raises(ValueError, match="overflows"):
+        solve_kernel_svm(1e60 * X, y, np.ones(20), Kernel("poly"))
+
+
 @pytest.mark.parametrize("as_given", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1, 1e8), (1e8, 0), (1e-8, 0)])
 def test_gaussian_values_keep_their_digits(unit, offset, as_given):

@@ -11,18 +11,20 @@ from scipy.spatial.distance import cdist
 from convexlin.inputs.arrays import Matrix, as_dense
 from convexlin.inputs.kernels import Kernel, squared_norms
 from convexlin.solvers.row_kernels import kernel as compiled
+from convexlin.solvers.svm.rows import rough_median
 from convexlin.solvers.threads import over_rows
 
 _TILE_ROWS, _TILE_COLUMNS = 96, 768  # a tile stays in the second-level cache
 _BLOCK_ENTRIES = 2**18
-_TAYLOR = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
 _LARGEST_EXPONENT = 1e4  # past this, ‖a‖² + ‖b‖² − 2aᵀb cancels digits that the gap would show
+_EXPONENTIAL = -1  # in place of a degree
+_TAYLOR = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
 
 
 class Gram:
-    """k(a, b) for the rows a of A and b of B. With a precomputed kernel, A holds these values.
+    """k(a, b) for the rows a of A and b of B, which are named by increasing numbers.
 
-    Rows and columns are named by increasing numbers.
+    With a precomputed kernel, A holds these values, and `columns` may come in any order.
     """
 
     def __init__(self, kernel: Kernel, A: Matrix, B: Matrix) -> None:
@@ -31,14 +33,12 @@ class Gram:
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if self.kernel.name == "precomputed":
             return as_dense(self.A[np.ix_(rows, columns)])
-        return self.kernel.matrix(
-            self.A[rows], self.B if len(columns) == self.B.shape[0] else self.B[columns]
-        )
+        return np.ascontiguousarray(self.kernel.matrix(_take(self.A, rows), _take(self.B, columns)))
 
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """block(rows, columns) @ weights, without holding the block."""
         if self.kernel.name == "linear":
-            return (self.A @ (weights @ self.B[columns]))[rows]
+            return (self.A @ (weights @ _take(self.B, columns)))[rows]
         out = np.zeros((len(rows), *weights.shape[1:]))
         step = max(256, _BLOCK_ENTRIES // max(len(columns), 1))
         for first in range(0, len(rows) if len(columns) else 0, step):
@@ -50,13 +50,11 @@ class HeldGram(Gram):
     """A symmetric Gram matrix that is in memory."""
 
     def __init__(self, values: np.ndarray) -> None:
-        values = values.T if values.flags.f_contiguous else np.ascontiguousarray(values)
-        super().__init__(Kernel("precomputed"), values, None)
+        values = values.T if values.flags.f_contiguous else values
+        super().__init__(Kernel("precomputed"), np.ascontiguousarray(values, dtype=float), None)
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        if len(rows) == len(columns) == len(self.A):
-            return self.A
-        return gather(self.A, rows, columns)
+        return self.A if len(rows) == len(columns) == len(self.A) else gather(self.A, rows, columns)
 
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
         out = np.zeros(len(self.A))
@@ -64,48 +62,64 @@ class HeldGram(Gram):
         return out[rows]
 
 
-class GaussianGram(Gram):
-    """exp(−γ‖a − b‖²) on dense rows, as the exponential of one matrix product, on every core."""
+class ProductGram(Gram):
+    """A power or the exponential of one matrix product, on every core: the polynomial and the RBF kernel."""
 
     def __init__(self, kernel: Kernel, A: np.ndarray, B: np.ndarray) -> None:
         super().__init__(kernel, A, B)
-        centre, scale = np.median(B[:: len(B) // 64 + 1], axis=0), np.sqrt(2 * kernel.gamma)
-        left, right = (np.pad((M - centre) * scale, ((0, 0), (0, 2))) for M in (A, B))
-        left[:, -2], left[:, -1] = -0.5 * squared_norms(left), 1.0
-        right[:, -1], right[:, -2] = -0.5 * squared_norms(right), 1.0
-        self._left, self._right = left, right
+        self._left, self._right = left, right = [np.ones((len(M), M.shape[1] + 2)) for M in (A, B)]
+        if kernel.name == "rbf":
+            centre, scale = rough_median(B), math.sqrt(2 * kernel.gamma)
+            for M, extended, column in (A, left, -2), (B, right, -1):
+                extended[:, :-2] = scaled = (M - centre) * scale
+                extended[:, column] = -0.5 * squared_norms(scaled)
+            self._degree, self._awkward = _EXPONENTIAL, left[:, -2] < -_LARGEST_EXPONENT
+        else:
+            left[:, :-2], left[:, -2:], right[:, :-2] = kernel.gamma * A, kernel.coef0 / 2, B
+            largest = squared_norms(left) * squared_norms(right).max()
+            self._degree, self._awkward = kernel.degree, largest > 1e100 ** (1 / max(kernel.degree, 1))
         self._work = 2 + left.shape[1] / 16  # for one value, in the units of `over_rows`
-        self._far = left[:, -2] < -_LARGEST_EXPONENT
 
     def block(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         out = np.empty((len(rows), len(columns)))
-        right = np.ascontiguousarray(self._right[columns].T)
+        left, right = self._left[rows], np.ascontiguousarray(self._right[columns].T)
         over_rows(
-            lambda i, j: _gaussian_block(self._left[rows[i:j]], right, out[i:j]),
+            lambda i, j: _fill_block(left[i:j], right, self._degree, out[i:j]),
             len(rows),
             self._work * out.size,
         )
-        if (far := self._far[rows]).any():
-            out[far] = self._by_differences(rows[far], columns)
+        if (awkward := self._awkward[rows]).any():
+            out[awkward] = self._with_care(rows[awkward], columns)
         return out
 
     def times(self, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        if weights.ndim > 1 or self._far[rows].any():
+        if weights.ndim > 1:
             return super().times(rows, columns, weights)
-        out = np.zeros(len(rows))
-        right = self._right[columns]
+        out, awkward = np.zeros(len(rows)), self._awkward[rows]
+        left, right = _take(self._left, rows), self._right[columns]
         over_rows(
-            lambda i, j: _gaussian_times(self._left[rows[i:j]], right, weights, out[i:j]),
+            lambda i, j: _add_products(left[i:j], right, self._degree, weights, out[i:j]),
             len(rows),
             self._work * len(rows) * len(columns),
         )
+        if awkward.any():
+            out[awkward] = super().times(rows[awkward], columns, weights)
         return out
 
-    def _by_differences(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def _with_care(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """For rows whose power may overflow, or whose distances the product would lose."""
+        if self.kernel.name != "rbf":
+            return super().block(rows, columns)
         values = cdist(self.A[rows], self.B[columns], "sqeuclidean")
         values *= -self.kernel.gamma
-        _exponentiate(values.reshape(-1))
+        _transform(values.reshape(-1), _EXPONENTIAL)
         return values
+
+
+def gram_of(kernel: Kernel, A: Matrix, B: Matrix) -> Gram:
+    if kernel.name in ("rbf", "poly") and all(map(_nearly_dense, (A, B))):
+        return ProductGram(kernel, as_dense(A), as_dense(B))
+    return Gram(kernel, A, B)
 
 
 def gather(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
@@ -114,10 +128,8 @@ def gather(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndar
     return out
 
 
-def gram_of(kernel: Kernel, A: Matrix, B: Matrix) -> Gram:
-    if kernel.name == "rbf" and all(map(_nearly_dense, (A, B))):
-        return GaussianGram(kernel, as_dense(A), as_dense(B))
-    return Gram(kernel, A, B)
+def _take(M: Matrix, rows: np.ndarray) -> Matrix:
+    return M if len(rows) == M.shape[0] else M[rows]
 
 
 def _nearly_dense(M: Matrix) -> bool:
@@ -125,30 +137,45 @@ def _nearly_dense(M: Matrix) -> bool:
 
 
 @compiled
-def _exponentiate(values: np.ndarray) -> None:
-    """exp in place, of numbers that are at most 0 but for round-off, in a form that vectorises."""
-    for i in range(len(values)):
-        x = values[i]
-        x = -200.0 if x < -200.0 else x  # keeps subnormal numbers, which are slow, out of the solver
-        power = np.rint(x * 1.4426950408889634)
-        r = x - power * 0.6931471805599453
-        series = 1 / 479001600
-        for coefficient in _TAYLOR:
-            series = series * r + coefficient
-        values[i] = series * np.int64((np.int64(power) + 1023) << 52).view(np.float64)
+def _transform(values: np.ndarray, degree: int) -> None:
+    """A power, or exp of numbers that are at most about 0: in place, and in forms that vectorise."""
+    if degree == _EXPONENTIAL:
+        for i in range(len(values)):
+            x = values[i]
+            x = -200.0 if x < -200.0 else x  # keeps subnormal numbers, which are slow, out of the solver
+            power = np.rint(x * 1.4426950408889634)
+            r = x - power * 0.6931471805599453
+            series = 1 / 479001600
+            for coefficient in _TAYLOR:
+                series = series * r + coefficient
+            values[i] = series * np.int64((np.int64(power) + 1023) << 52).view(np.float64)
+    elif degree < 8:
+        for i in range(len(values)):
+            x = values[i]
+            square = x * x
+            values[i] = (
+                (x if degree & 1 else 1.0)
+                * (square if degree & 2 else 1.0)
+                * (square * square if degree & 4 else 1.0)
+            )
+    else:
+        for i in range(len(values)):
+            values[i] **= degree
 
 
 @compiled
-def _gaussian_block(left: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+def _fill_block(left: np.ndarray, right: np.ndarray, degree: int, out: np.ndarray) -> None:
     step = max(16, _TILE_ROWS * _TILE_COLUMNS // out.shape[1], min(left.shape[1], 256))
     for first in range(0, len(left), step):
         tile = out[first : first + step]
         np.dot(left[first : first + step], right, tile)
-        _exponentiate(tile.reshape(-1))
+        _transform(tile.reshape(-1), degree)
 
 
 @compiled
-def _gaussian_times(left: np.ndarray, right: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+def _add_products(
+    left: np.ndarray, right: np.ndarray, degree: int, weights: np.ndarray, out: np.ndarray
+) -> None:
     buffer = np.empty(_TILE_ROWS * _TILE_COLUMNS)
     for first in range(0, len(left), _TILE_COLUMNS):
         across = np.ascontiguousarray(left[first : first + _TILE_COLUMNS].T)
@@ -159,7 +186,7 @@ def _gaussian_times(left: np.ndarray, right: np.ndarray, weights: np.ndarray, ou
             np.dot(down, across, tile)
             for k in range(len(down)):
                 row, weight = tile[k], weights[start + k]
-                _exponentiate(row)
+                _transform(row, degree)
                 for i in range(len(sums)):
                     sums[i] += weight * row[i]
 

@@ -51,12 +51,12 @@ def solve_kernel_svm(
     """
     y, costs = np.array(y, dtype=float), np.array(costs, dtype=float)
     capacity = max(int(math.sqrt(cache_size * 2**20 / 16)), 32)
-    everything = np.arange(len(y))
-    with serial_blas() if kernel.name == "rbf" or len(y) <= _FEW_ROWS else nullcontext():
+    everything, near = np.arange(len(y)), isinstance(start, np.ndarray)
+    with serial_blas() if kernel.name in ("rbf", "poly") or len(y) <= _FEW_ROWS else nullcontext():
         gram = gram_of(kernel, X, X)
         if isinstance(X, np.ndarray) and kernel.name == "precomputed":
             gram = HeldGram(X)
-        elif len(y) <= min(capacity // 2, max(_FEW_ROWS, 20 * X.shape[1])):
+        elif len(y) <= min(capacity // 2, _FEW_ROWS if near else max(_FEW_ROWS, 20 * X.shape[1])):
             gram = HeldGram(gram.block(everything, everything))
         return _Decomposition(gram, y, costs, capacity).solve(
             balanced(_starting_point(start, costs), y, costs), tol

@@ -80,10 +80,14 @@ def _attempts(
     """The methods that suit the shape, the quickest first."""
     n, d = X.shape
     history: History = []
+    accuracy = max(tol / 30, 1e-12)
     if sparse.issparse(X) and (shorter := min(n, d)) >= _MANY_FEATURES:
         rows = CopiedRows(X, intercept)
-        budget = shorter**2 * min(n, 5 * shorter) / 30  # about what the next method costs
-        yield rows, coordinate_ascent(rows.X, y, costs, intercept, max(tol / 30, 1e-12), budget), []
+        budget = shorter**2 * min(n, 10 * shorter) / 30  # about what the methods below cost
+        fit, near = coordinate_ascent(rows.X, y, costs, intercept, accuracy, budget)
+        yield rows, fit, []
+        if near and intercept:
+            yield from _through_gram(rows, y, costs, tol, fit.alpha)
     if d <= _MOST_FEATURES and n > 3 * band_size(d):
         streamed = StreamedRows(X, intercept)
         yield streamed, solve_by_bands(streamed, y, costs, guess, history), history
@@ -95,16 +99,24 @@ def _attempts(
         history = []
         yield rows, solve_dense(rows.X, y, costs, intercept, history=history), history
     elif intercept:
-        dual = solve_kernel_svm(rows.X, y, costs, Kernel("linear"), tol=tol / 2)
-        if dual.ray is None:
-            yield rows, Fit(rows.combine(y * dual.alpha), dual.b, dual.alpha), dual.history[:-1].tolist()
-        elif np.abs(rows.combine(y * dual.ray)).max() <= 1e-13 * abs(rows.X).max() or n * d > _DENSE_ENTRIES:
-            yield rows, Fit(np.zeros(d), 0.0, dual.ray, infeasible=True), []
+        yield from _through_gram(rows, y, costs, tol, None)
     if n * d <= _DENSE_ENTRIES or not (intercept or sparse.issparse(X)):
         history = []
         yield rows, _solve_in_row_space(as_dense(rows.X), y, costs, intercept, history), history
     elif not intercept:
-        yield rows, coordinate_ascent(rows.X, y, costs, intercept, max(tol / 30, 1e-12), np.inf), []
+        yield rows, coordinate_ascent(rows.X, y, costs, intercept, accuracy, np.inf)[0], []
+
+
+def _through_gram(
+    rows: CopiedRows, y: np.ndarray, costs: np.ndarray, tol: float, alpha: np.ndarray | None
+) -> Iterator[tuple[Rows, Fit, History]]:
+    """The kernel solver's answer. Its rays hold only to the square root of round-off, so they are checked."""
+    n, d = rows.X.shape
+    dual = solve_kernel_svm(rows.X, y, costs, Kernel("linear"), tol=tol / 2, start=alpha)
+    if dual.ray is None:
+        yield rows, Fit(rows.combine(y * dual.alpha), dual.b, dual.alpha), dual.history[:-1].tolist()
+    elif np.abs(rows.combine(y * dual.ray)).max() <= 1e-13 * abs(rows.X).max() or n * d > _DENSE_ENTRIES:
+        yield rows, Fit(np.zeros(d), 0.0, dual.ray, infeasible=True), []
 
 
 def _solve_in_row_space(

@@ -32,11 +32,11 @@ class CopiedRows:
         if sparse.issparse(X):
             median = np.zeros(d)
             full = np.flatnonzero(np.bincount(X.indices, minlength=d) == n)
-            median[full] = _median(as_dense(X[:, full]))
+            median[full] = rough_median(as_dense(X[:, full]))
             self.centre = median * intercept
             self.X = sparse.csr_array((X.data - self.centre[X.indices], X.indices, X.indptr), X.shape)
         else:
-            median = _median(X)
+            median = rough_median(X)
             self.centre = median * intercept
             self.X = X - self.centre
         self.typical = np.abs(median)
@@ -68,7 +68,7 @@ class StreamedRows:
         return self.design.tdot(weights)[..., : len(self.centre)] * self._scale
 
 
-def _median(X: np.ndarray) -> np.ndarray:
+def rough_median(X: np.ndarray) -> np.ndarray:
     """Of a few rows. It ignores outliers, and leaves a constant or mostly zero column exactly zero."""
     sample = X[:: len(X) // 16 + 1]
     return np.sort(sample, axis=0)[len(sample) // 2]
