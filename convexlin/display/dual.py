@@ -12,7 +12,7 @@ import cvxpy as cp
 from convexlin.display.algebra.constraint import constraint_math, related
 from convexlin.display.algebra.expression import Printer
 from convexlin.display.algebra.notation import Math, bracketed, fill, joined
-from convexlin.display.algebra.symbols import DOT, Symbols
+from convexlin.display.algebra.symbols import Symbols
 from convexlin.display.problem import (
     Row,
     Section,
@@ -46,7 +46,7 @@ class Stationarity:
 
 @dataclass(frozen=True, eq=False)
 class Slope:
-    """The multipliers are the weight times a subgradient of the atom in its arguments that vary."""
+    """The multipliers are the weight times a subgradient of the atom (of minus a concave one) in its arguments that vary."""
 
     multipliers: list[cp.Expression]
     weight: cp.Expression
@@ -59,6 +59,7 @@ class Steps:
     lagrangian: cp.Expression
     conic_forms: list[tuple[cp.Expression, cp.Expression]]
     conic_constraints: list[cp.Constraint]
+    conic_terms: list[cp.Expression]
     conjugates: list[Conjugate]
     stationarity: list[Stationarity]
     dual: cp.Problem
@@ -121,6 +122,7 @@ def derivation_sections(steps: Steps, meanings: Mapping[int, str]) -> list[Chapt
                 ),
                 section("replacing", steps.conic_forms, _replacement),
                 constraints("subject to", steps.conic_constraints),
+                section("which adds", steps.conic_terms, lambda printer, term: (printer.math(term), None)),
                 section("conjugates", steps.conjugates, _conjugate),
             ],
         ),
@@ -166,15 +168,18 @@ def _stationarity(printer: Printer, step: Stationarity) -> Row:
 
 
 def _slope(printer: Printer, step: Slope) -> Row:
-    """The atom is shown as a function of dots, followed by the arguments that stand for them."""
-    varying = [argument for argument in step.atom.args if not argument.is_constant()]
-    outline = copy.copy(step.atom)
-    outline.args = [a if a.is_constant() else cp.Variable(a.shape, name=DOT) for a in step.atom.args]
-    subdifferential = fill("∂[#0]", r"\partial\left[#0\right]", printer.math(outline))
+    """u ∈ w∂[f(z)] at z = the argument."""
+    outline, places = copy.copy(step.atom), []
+    outline.args = list(step.atom.args)
+    for position, argument in enumerate(step.atom.args):
+        if not argument.is_constant() and not isinstance(argument, cp.Variable):
+            outline.args[position] = z = printer.symbols.placeholder(len(places), argument.shape)
+            places.append(related(printer.math(z), "=", printer.math(argument)))
+    convex = printer.math(outline if step.atom.is_atom_convex() else -outline)
     weight = printer.product(step.weight)
-    scaled = replace(weight, arrays=[*weight.arrays, subdifferential]).math()
-    left, at = (_tuple([printer.math(part) for part in parts]) for parts in (step.multipliers, varying))
-    return fill("#0 at #1", r"#0 \text{ at } #1", related(left, "∈", scaled), at), None
+    slopes = replace(weight, arrays=[*weight.arrays, fill("∂[#0]", r"\partial\left[#0\right]", convex)])
+    formula = related(_tuple([printer.math(u) for u in step.multipliers]), "∈", slopes.math())
+    return fill("#0 at #1", r"#0 \text{ at } #1", formula, joined(places)) if places else formula, None
 
 
 def _tuple(parts: list[Math]) -> Math:

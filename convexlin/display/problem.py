@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeVar
 
 import cvxpy as cp
@@ -11,7 +12,7 @@ import cvxpy as cp
 from convexlin.display.algebra.constraint import chained, constraint_math
 from convexlin.display.algebra.expression import Printer
 from convexlin.display.algebra.names import words
-from convexlin.display.algebra.notation import DOTS, Math, bracketed
+from convexlin.display.algebra.notation import DOTS, Math, bracketed, is_tall
 from convexlin.display.algebra.symbols import Symbols
 from convexlin.display.tables import columns_taken
 
@@ -103,4 +104,6 @@ def sections_latex(sections: Sequence[Section]) -> str:
         for section in sections
         for position, (formula, note) in enumerate(section.rows)
     ]
-    return "\\begin{array}{ll}\n" + " \\\\[3pt]\n".join(lines) + "\n\\end{array}"
+    gaps = [rf" \\[{12 if is_tall(line + below) else 3}pt]" for line, below in pairwise(lines)]
+    spaced = (line + gap for line, gap in zip(lines, [*gaps, ""], strict=True))
+    return "\n".join([r"\begin{array}{ll}", *spaced, r"\end{array}"])

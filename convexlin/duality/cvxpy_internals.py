@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -13,13 +15,14 @@ from cvxpy.atoms.perspective import PerspectiveAtom
 from cvxpy.atoms.quad_form import decomp_quad
 from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.constraints import OpRelEntrConeQuad, RelEntrConeQuad
-from cvxpy.problems.problem import SolverStats
+from cvxpy.problems.problem import Cache, SolverStats
 from cvxpy.reductions.cone2cone.approx import ApproxCone2Cone
 from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS
 from cvxpy.reductions.solution import Solution
 from cvxpy.transforms.indicator import indicator
 from cvxpy.transforms.partial_optimize import PartialProblem
 from cvxpy.utilities.solver_context import SolverInfo
+from scipy import sparse
 
 QUADRATURE_CONES = (RelEntrConeQuad, OpRelEntrConeQuad)
 
@@ -79,8 +82,15 @@ def conic_constraints(constraint: cp.Constraint) -> list[cp.Constraint]:
 
 def square_root(matrix: cp.Expression) -> cp.Constant:
     """An L with LLᵀ equal to a constant positive semidefinite matrix, sparse if that is."""
-    scale, root, _ = decomp_quad(matrix.value)
-    return cp.Constant(np.sqrt(scale) * root)
+    # Small pivots are dropped, so first scale to a unit diagonal, where small can only mean rounding.
+    diagonal = matrix.value.diagonal()
+    units = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+    shrink = sparse.diags_array(1 / units)
+    with warnings.catch_warnings(action="ignore"):  # of a pivot that rounding made negative
+        scale, root, _ = decomp_quad(shrink @ matrix.value @ shrink, cond=1e-14)
+    return cp.Constant(
+        sparse.diags_array(np.sqrt(scale) * units) @ root if root.size else np.zeros((len(units), 1))
+    )
 
 
 def _shaped(expression: cp.Expression, shape: tuple[int, ...]) -> cp.Expression:
@@ -138,6 +148,19 @@ def write_back(
     problem._status, problem._value = str(status), value
     problem._solution = Solution(str(status), value, dict(values), dict(multipliers), {})
     problem._solver_stats = SolverStats(solver_name)
+
+
+def without_solver_state(problem: cp.Problem) -> cp.Problem:
+    """A shallow copy that pickles: a solved problem holds the solver's own objects, which do not."""
+    bare = object.__new__(type(problem))
+    vars(bare).update(vars(problem), _cache=Cache(), _solver_cache={})
+    if (solution := problem.solution) is not None:
+        bare._solution = Solution(
+            solution.status, solution.opt_val, solution.primal_vars, solution.dual_vars, {}
+        )
+    if problem.solver_stats is not None:
+        bare._solver_stats = replace(problem.solver_stats, extra_stats=None)
+    return bare
 
 
 def _store(variable: cp.Variable, value: Any) -> None:

@@ -114,7 +114,10 @@ NONLINEAR = {
         for name in ["abs", "entr", "exp", "inv_pos", "log", "log1p", "logistic", "neg", "pos"]
     },
     **{name: entrywise(getattr(cp, name)) for name in ("sqrt", "square")},
-    **{name: along_axes(getattr(cp, name)) for name in ["log_sum_exp", "max", "min", "norm1", "norm_inf", "ptp"]},
+    **{
+        name: along_axes(getattr(cp, name))
+        for name in ["log_sum_exp", "max", "min", "norm1", "norm_inf", "ptp"]
+    },
     "cummax": lambda x, M, S: [cp.cummax(x), cp.cummax(M, 1)],
     "cvar": lambda x, M, S: [cp.cvar(x, 0.6)],
     "dotsort": lambda x, M, S: [cp.dotsort(x, c[:3])],

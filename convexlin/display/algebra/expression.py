@@ -40,6 +40,7 @@ from convexlin.display.algebra.patterns import factors, identity_multiple, is_ma
 from convexlin.display.algebra.symbols import Symbols
 
 MOST_TERMS = 12
+DEEPEST = 16  # no reader follows more brackets than this
 
 
 class Printer:
@@ -47,6 +48,7 @@ class Printer:
 
     def __init__(self, symbols: Symbols) -> None:
         self.symbols = symbols
+        self._depth = 0
 
     def math(self, expression: cp.Expression, index: str = "") -> Math:
         node = unwrapped(expression)
@@ -66,6 +68,9 @@ class Printer:
         return replace(product, arrays=[ONES]) if spread else product
 
     def product(self, expression: cp.Expression, index: str = "") -> Product:
+        if self._depth == DEEPEST:
+            return Product(arrays=[DOTS])
+        self._depth += 1
         found = factors(expression)
         product = Product(found.number, divisors=[self.math(divisor) for divisor in found.divisors])
         for scalar in sorted(found.scalars, key=lambda s: (not s.is_constant(), not isinstance(s, Leaf))):
@@ -73,6 +78,7 @@ class Printer:
             product *= replace(factor, scalars=factor.scalars + factor.arrays, arrays=[])
         for array in found.arrays:
             product *= self._factor(array, index)
+        self._depth -= 1
         return product
 
     def _factor(self, node: cp.Expression, index: str) -> Product:
@@ -215,8 +221,13 @@ class Printer:
         if node.ndim == 1:
             return fill("(#0)", r"\left(#0\right)", joined(abridged(node.args, self.math, MOST_TERMS)))
 
+        columns = {
+            tuple(b.shape[1:] for b in part.args) if isinstance(part, Hstack) else () for part in node.args
+        }
+        is_grid = len(columns) == 1 and node.args[0].ndim == 2 and () not in columns
+
         def row(part: cp.Expression) -> Math:
-            if isinstance(part, Hstack) and part.ndim == 2:
+            if is_grid:
                 return joined(abridged(part.args, self.math, MOST_TERMS), ", ", " & ")
             return transposed(self.math(part)) if part.ndim == 1 and part.size > 1 else self.math(part)
 

@@ -26,6 +26,7 @@ from convexlin.display.algebra.notation import (
     fill,
     fraction,
     function,
+    is_tall,
     joined,
     juxtaposed,
     numeral,
@@ -112,7 +113,7 @@ def _call(printer: Printer, node: cp.Expression, arguments: list[Math]) -> Math:
 
 def norm(inside: Math, text: str, latex: str, squared: bool = False) -> Math:
     below = text if text in ("", "∞") else text.translate(SUBSCRIPTS) if text.isdigit() else "_" + text
-    bars = r"\left\|#0\right\|" if r"\frac" in inside.latex else r"\|#0\|"
+    bars = r"\left\|#0\right\|" if is_tall(inside.latex) else r"\|#0\|"
     marks = (f"_{{{latex}}}" if latex else "") + ("^2" if squared else "")
     return fill(
         "‖#0‖" + ("²" if squared else "") + below,
@@ -169,7 +170,8 @@ def reduction(printer: Printer, node: cp.Expression, index: str) -> Product | No
         written = function("tr", raised(x, -1))
     elif isinstance(node, cp.log_sum_exp):
         text = f"log Σ {call(*_CALLS['exp'], x).text}"
-        entry = with_subscript(x, "k") if axis is not None else printer.math(argument, "k").latex
+        letters = "k" if axis is None else (index[:1] or "i") + "k" if axis else "k" + (index[-1:] or "j")
+        entry = printer.math(argument, letters).latex
         latex = rf"\log \sum_k {call(*_CALLS['exp'], Math('', entry)).latex}"
         written = Math(text, latex, Level.JUXTAPOSED, wordy=True)
     else:

@@ -57,9 +57,12 @@ def joined(parts: Sequence[Math], text: str = ", ", latex: str = ", ", level: Le
     return Math(text.join(p.text for p in parts), latex.join(p.latex for p in parts), level, wordy)
 
 
+def is_tall(latex: str) -> bool:
+    return any(command in latex for command in (r"\frac", r"\sum", r"\sup", r"\begin"))
+
+
 def bracketed(inner: Math) -> Math:
-    tall = r"\frac" in inner.latex or r"\sum" in inner.latex or r"\begin" in inner.latex
-    return fill("(#0)", r"\left(#0\right)" if tall else "(#0)", inner)
+    return fill("(#0)", r"\left(#0\right)" if is_tall(inner.latex) else "(#0)", inner)
 
 
 def tight(piece: Math, level: Level) -> Math:
@@ -118,7 +121,7 @@ def raised(piece: Math, exponent: float) -> Math:
 
 def with_subscript(piece: Math, subscript: str) -> str:
     """LaTeX for one entry or slice of the piece."""
-    plain = piece.level == Level.ATOM and not re.search(r"_\{[^{}]*\}$", piece.latex)
+    plain = piece.level == Level.ATOM and not re.search(r"_\{([^{}]|\{[^{}]*\})*\}$", piece.latex)
     return f"{(piece if plain else bracketed(piece)).latex}_{{{subscript}}}"
 
 
@@ -199,7 +202,8 @@ class Product:
         whole = fraction(juxtaposed(above + factors or [numeral(1)]), juxtaposed(below))
         if not factors or len(juxtaposed(factors).text) <= 3:
             return whole
-        lead = fraction(juxtaposed(above or [numeral(1)]), juxtaposed(below))
+        lead = juxtaposed(above or [numeral(1)])
+        lead = fraction(lead, juxtaposed(below)) if self.divisors else numeral(abs(self.number))
         return replace(whole, latex=f"{lead.latex} {tight(juxtaposed(factors), Level.JUXTAPOSED).latex}")
 
     def math(self, indexed: bool = False) -> Math:

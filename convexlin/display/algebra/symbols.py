@@ -21,7 +21,6 @@ from convexlin.display.algebra.names import symbol, words
 from convexlin.display.algebra.notation import SUPERSCRIPTS, Math, abridged, fill, joined, transposed
 from convexlin.display.algebra.patterns import given_name, is_difference, is_signs
 
-DOT = "·"  # the name of a variable that only marks the place of an argument
 _UNWRITTEN = ("diag", "sparsity", "boolean", "integer")  # attributes that no constraint spells out
 
 Row = tuple[Math, Math]  # a symbol with its space, and what it is
@@ -48,6 +47,8 @@ class Symbols:
         for position, constraint in enumerate(problem.constraints):
             self._survey(constraint, None, constraint.label or f"constraint {position}")
         self._entries: dict[Hashable, _Entry] = {}
+        self._placeholders: dict[int, tuple[cp.Variable, Math]] = {}
+        self._spare: list[Math] = []
         self._taken: set[str] = set()
         self._numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
         self._used: dict[Hashable, None] = {}
@@ -65,8 +66,8 @@ class Symbols:
 
     def of(self, leaf: Leaf) -> Math:
         name = given_name(leaf)
-        if name == DOT:
-            return Math(DOT, r"{\,\cdot\,}")
+        if id(leaf) in self._placeholders:
+            return self._placeholders[id(leaf)][1]
         if not isinstance(leaf, cp.Constant):
             key: Hashable = id(leaf)  # cvxpy's own ids can repeat after unpickling
         else:
@@ -82,6 +83,14 @@ class Symbols:
                 meaning += f" {name}"
             self._entries[key] = _Entry(chosen, _space(leaf), meaning, leaf)
         return self._use(key)
+
+    def placeholder(self, position: int, shape: tuple[int, ...]) -> cp.Variable:
+        """A variable to stand for a function's argument. It is explained in place, not in the legend."""
+        while len(self._spare) <= position:
+            self._spare.append(self._letter("zstr"))
+        variable = cp.Variable(shape)
+        self._placeholders[id(variable)] = variable, self._spare[position]
+        return variable
 
     def of_indices(self, indices: Any) -> Math:
         """A letter for a list of indices or a mask."""

@@ -7,8 +7,9 @@ import warnings
 from collections.abc import Iterator
 
 import cvxpy as cp
-from cvxpy.constraints import Equality
+from cvxpy.constraints import Equality, Inequality
 
+from convexlin.display.algebra.patterns import uniform_value
 from convexlin.display.dual import Conjugate, Slope, Stationarity, Steps
 from convexlin.duality.derive.linear.form import Form, Multiplier
 from convexlin.duality.derive.linear.operators import box_key
@@ -36,9 +37,10 @@ def derivation_steps(reduced: Reduced, dual: cp.Problem) -> Steps:
         names = copy.deepcopy(reduced.names)
         return Steps(
             primal=reduced.primal,
-            lagrangian=_lagrangian(reduced),
+            lagrangian=cp.AddExpression([reduced.primal.objective.expr, *_terms(reduced, conic=False)]),
+            conic_terms=_terms(reduced, conic=True),
             conic_forms=sweep.replaced,
-            conic_constraints=[c.constraint for c in sweep.constrained if c.origin == "conic form"],
+            conic_constraints=[c.constraint for c in sweep.constrained if c.of_conic_form],
             conjugates=[_conjugate(block, Writer({}, names, textbook=True)) for block in atoms],
             stationarity=[
                 Stationarity(_part(e), equation(e.form)[1], solved.get(e)) for e in reduced.equations
@@ -61,15 +63,22 @@ def _paired(multiplier: Form, side: cp.Expression) -> Form:
 
 
 def _pairing(constrained: Constrained) -> Form:
-    return Form.sum((), map(_paired, constrained.multipliers, sides(constrained.constraint)))
+    sign, paired = _plain_sides(constrained.constraint)
+    return Form.sum((), map(_paired, constrained.multipliers, paired)) * sign
 
 
-def _lagrangian(reduced: Reduced) -> cp.Expression:
-    """For a problem that maximises, L is the objective minus the constraints' terms."""
-    objective = reduced.primal.objective
-    sense = 1.0 if isinstance(objective, cp.Minimize) else -1.0
-    terms = [_pairing(constrained) * (sense * constrained.sign) for constrained in reduced.sweep.constrained]
-    return cp.AddExpression([objective.expr, *(render(term) for term in terms)])
+def _plain_sides(constraint: cp.Constraint) -> tuple[float, list[cp.Expression]]:
+    """The side of x ≥ 0 is −x; here it is a sign and x."""
+    if isinstance(constraint, Inequality) and uniform_value(constraint.args[0]) == 0:
+        return -1.0, [constraint.args[1]]
+    return 1.0, sides(constraint)
+
+
+def _terms(reduced: Reduced, conic: bool) -> list[cp.Expression]:
+    """The constraints' terms in the Lagrangian. A problem that maximises subtracts them from its objective."""
+    sense = 1.0 if isinstance(reduced.primal.objective, cp.Minimize) else -1.0
+    chosen = [c for c in reduced.sweep.constrained if c.of_conic_form == conic]
+    return [render(_pairing(c) * (sense * c.sign)) for c in chosen]
 
 
 def _slopes(block: Block) -> list[tuple[Form, cp.Expression]]:
@@ -103,7 +112,7 @@ def _gradient(block: Block) -> tuple[Multiplier, Form] | None:
 
 
 def _slope(block: Block) -> Slope:
-    return Slope([render(u) for u, _ in _slopes(block)], render(compact(_signed_weight(block))), block.source)
+    return Slope([render(u) for u, _ in _slopes(block)], render(compact(block.forms[0])), block.source)
 
 
 def _part(equation: Equation) -> cp.Expression:
@@ -115,8 +124,7 @@ def _part(equation: Equation) -> cp.Expression:
 def _slackness(constrained: Constrained) -> Iterator[cp.Constraint]:
     cone, zero = look_up(CONES, constrained.constraint), cp.Constant(0)
     if cone and cone.kind == "inequality":
-        yield Equality(
-            cp.multiply(render(constrained.multipliers[0]), sides(constrained.constraint)[0]), zero
-        )
+        _, (side,) = _plain_sides(constrained.constraint)
+        yield Equality(cp.multiply(render(constrained.multipliers[0]), side), zero)
     elif cone and cone.kind != "equality":
         yield Equality(render(_pairing(constrained)), zero)

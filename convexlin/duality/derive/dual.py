@@ -33,10 +33,13 @@ class Dual:
     """
 
     def __init__(self, primal: cp.Problem) -> None:
-        self.primal = primal
         self._reduced = Reduced(primal)
         self._solvable = self._reduced.write(textbook=False)
         self.problem: cp.Problem = self._solvable.problem
+
+    @property
+    def primal(self) -> cp.Problem:
+        return self._reduced.primal
 
     @cached_property
     def multipliers(self) -> dict[str, cp.Expression | list[cp.Expression]]:

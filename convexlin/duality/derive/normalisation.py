@@ -75,7 +75,7 @@ def _as_log_sum_exp(
         return block
     for multiplier, term in terms:
         mass = _mass(multiplier, term, linear)
-        if mass > 0 and (textbook or is_fixed_positive(weight)):
+        if mass > 0 and (is_fixed_positive(weight) or (textbook and render(weight).parameters())):
             scale = as_scalar(weight)
             exponents = u.substituted({**definitions, multiplier: Form(multiplier.shape)}) * scale.inverse()
             if uniform_value(q) != 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import cvxpy as cp
 
 from convexlin.display.algebra.patterns import given_name
+from convexlin.duality.cvxpy_internals import without_solver_state
 from convexlin.duality.derive.elimination import eliminate
 from convexlin.duality.derive.linear.form import Form, Multiplier
 from convexlin.duality.derive.linear.render import render
@@ -35,8 +37,13 @@ class DualProblem(cp.Problem):
 
     @property
     def value(self) -> float | None:
+        if self.status == cp.INFEASIBLE:  # cvxpy gives None when there are no variables
+            return math.inf if isinstance(self.objective, cp.Minimize) else -math.inf
         solution = self.solution
         return super().value if solution is None or solution.opt_val is None else float(solution.opt_val)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(without_solver_state(self))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +68,9 @@ class Reduced:
         self.names = Names(primal)
         _, eliminated = self._simplified(textbook=True)
         self.names.assign(self.sweep.multipliers, eliminated, [e.form for e in self.equations])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "primal": without_solver_state(self.primal)}
 
     def _simplified(self, *, textbook: bool) -> tuple[list[Block], dict[Multiplier, Form]]:
         definitions = {pivot.multiplier: pivot.definition for pivot in self.pivots}

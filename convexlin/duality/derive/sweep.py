@@ -46,7 +46,7 @@ class Constrained:
     constraint: cp.Constraint
     multipliers: list[Form]
     sign: float
-    origin: str  # "constraint", "attribute" or "conic form"
+    of_conic_form: bool
 
 
 class Sweep:
@@ -69,12 +69,12 @@ class Sweep:
         sweep.push(problem.objective.expr, Form.ones(problem.objective.expr.shape) * sign)
         for label, constraint in zip(constraint_labels(problem), problem.constraints, strict=True):
             sweep._place = label
-            sweep.labelled[label] = sweep.constrain(constraint, "constraint")
+            sweep.labelled[label] = sweep.constrain(constraint)
         for name, variable in zip(variable_names(problem), problem.variables(), strict=True):
             for attribute, constraint in attribute_constraints(variable):
                 label = attribute_label(name, attribute)
                 sweep._place = label if given_name(variable) else f"the attribute {attribute}"
-                sweep.labelled[label] = sweep.constrain(constraint, "attribute")
+                sweep.labelled[label] = sweep.constrain(constraint)
         return sweep
 
     def push(self, node: cp.Expression, weight: Form) -> None:
@@ -96,7 +96,7 @@ class Sweep:
         if variable.id not in self.arrivals:  # it belongs to a conic form
             self.arrivals[variable.id] = variable, []
             for _, constraint in attribute_constraints(variable):
-                self.constrain(constraint, "conic form")
+                self.constrain(constraint, of_conic_form=True)
         self.arrivals[variable.id][1].append(weight)
 
     def _by_rule(self, atom: Any, weight: Form) -> bool:
@@ -132,11 +132,13 @@ class Sweep:
         self.replaced.append((atom, form))
         self.push(form, weight)
         for constraint in constraints:
-            self.constrain(constraint, "conic form")
+            self.constrain(constraint, of_conic_form=True)
 
-    def constrain(self, constraint: cp.Constraint, origin: str) -> list[Form]:
+    def constrain(self, constraint: cp.Constraint, *, of_conic_form: bool = False) -> list[Form]:
         if isinstance(constraint, QUADRATURE_CONES):
-            return [z for part in conic_constraints(constraint) for z in self.constrain(part, "conic form")]
+            return [
+                z for part in conic_constraints(constraint) for z in self.constrain(part, of_conic_form=True)
+            ]
         if (cone := look_up(CONES, constraint)) is None:
             raise UnsupportedProblem(
                 f"problem has a {type(constraint).__name__} constraint, which has no rule"
@@ -145,7 +147,7 @@ class Sweep:
         if not all(side.size for side in sides(constraint)) or (binding is not None and not binding.any()):
             return [Form(side.shape) for side in sides(constraint)]
 
-        meaning = f"multiplier {'in a conic form in' if origin == 'conic form' else 'of'} {self._place}"
+        meaning = f"multiplier {'in a conic form in' if of_conic_form else 'of'} {self._place}"
         symmetric = cone.kind == "semidefinite" or _bounds_symmetric_variable(constraint)
         if binding is None:
             own = multipliers = [
@@ -155,7 +157,7 @@ class Sweep:
             own = [self._new(Multiplier((int(binding.sum()),), cone.kind, f"{meaning}, where finite"))]
             multipliers = [own[0].scatter(binding.shape, binding)]
         self.blocks.append(Block(cone.dual, constraint, tuple(own)))
-        self.constrained.append(Constrained(constraint, multipliers, cone.sign, origin))
+        self.constrained.append(Constrained(constraint, multipliers, cone.sign, of_conic_form))
         for side, multiplier in zip(sides(constraint), multipliers, strict=True):
             self.push(side, multiplier * cone.sign)
         return multipliers

@@ -15,7 +15,7 @@ import numpy as np
 from cvxpy.atoms.affine.wraps import nonneg_wrap
 
 from convexlin.duality.derive.linear.form import Form, Multiplier
-from convexlin.duality.derive.linear.render import compact, equation, nonnegative, render
+from convexlin.duality.derive.linear.render import compact, equation, is_fixed_positive, nonnegative, render
 from convexlin.duality.derive.linear.scalar import Scalar, dense
 from convexlin.duality.derive.naming import Names
 
@@ -87,7 +87,8 @@ class Writer:
         return self._priced(constraint.set_label(label), form, -sign)
 
     def semidefinite(self, form: Form) -> None:
-        self._priced(cp.PSD(render(self.resolved(form))), form, 1.0)
+        if (resolved := self.resolved(form)).terms:
+            self._priced(cp.PSD(render(resolved)), form, 1.0)
 
     def _priced(self, constraint: cp.Constraint, form: Form, sign: float) -> Price:
         self.require(constraint)
@@ -111,6 +112,11 @@ class Writer:
     def even(self, form: Form) -> cp.Expression:
         """The form for use inside an even function, which has no use for a leading minus."""
         return self.expression(-form if form.factored()[0].number < 0 else form)
+
+    def divides_by(self, weight: Form) -> bool:
+        """Whether to write a closed form with this weight below the line. Books do so for any symbol."""
+        symbolic = self.textbook and (not weight.is_constant or bool(render(weight).parameters()))
+        return symbolic or is_fixed_positive(weight)
 
     def weight(self, form: Form) -> cp.Expression:
         """A weight, which is never negative, as one number if it only repeats one."""

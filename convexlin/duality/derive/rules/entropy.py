@@ -9,7 +9,7 @@ import cvxpy as cp
 from convexlin.display.algebra.patterns import uniform_value
 from convexlin.duality.derive.adjoints import spread_back
 from convexlin.duality.derive.linear.form import Form
-from convexlin.duality.derive.linear.render import is_fixed_positive, render
+from convexlin.duality.derive.linear.render import render
 from convexlin.duality.derive.rules.piecewise import shares
 from convexlin.duality.derive.rules.rule import Rule, entries
 from convexlin.duality.derive.writer import Writer
@@ -63,7 +63,7 @@ def minimiser(out: Writer, atom: Any, w: Form, u: Form) -> cp.Expression:
 
 def _entropy(out: Writer, atom: Any, w: Form, u: Form) -> None:
     """w·q·exp(u/w − 1)."""
-    if out.textbook or (is_fixed_positive(w) and prior(atom).is_nonneg()):
+    if out.divides_by(w) and (out.textbook or prior(atom).is_nonneg()):
         z = minimiser(out, atom, w, u)
         out.subtract(cp.multiply(out.weight(w), z))
         out.slope(u, Form.of(z))
@@ -81,7 +81,7 @@ def _exponential_bound(out: Writer, w: Form, u: Form, bound: cp.Expression) -> N
 
 
 def _both_sides(out: Writer, atom: Any, w: Form, u: Form, v: Form) -> None:
-    if out.textbook:
+    if out.textbook and out.divides_by(w):
         weight = out.weight(w)
         out.require(cp.multiply(weight, cp.exp(out.expression(u - w) / weight)) <= out.expression(v))
     else:

@@ -10,13 +10,15 @@ from scipy import linalg, sparse
 
 from convexlin.duality.cvxpy_internals import square_root
 from convexlin.duality.derive.adjoints import spread_back
+from convexlin.duality.derive.linear import operators as op
 from convexlin.duality.derive.linear.form import Form
 from convexlin.duality.derive.linear.render import as_scalar, compact, is_fixed_positive, render
-from convexlin.duality.derive.linear.scalar import Scalar, dense
+from convexlin.duality.derive.linear.scalar import Scalar, dense, reshaped
 from convexlin.duality.derive.rules.piecewise import within
 from convexlin.duality.derive.rules.rule import Rule, entries
 from convexlin.duality.derive.writer import Writer
 
+LARGEST_FACTORED = 300  # past this side, a matrix is factored only if there is no other way
 LARGEST_INVERSE = 2000  # past this side, printing does not stop to find out whether a matrix is invertible
 
 
@@ -25,7 +27,7 @@ def _squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
     number = w.uniform()
     if not w.terms:
         out.zero(u)
-    elif is_fixed_positive(w) or (out.textbook and (number or not w.is_constant)):
+    elif out.divides_by(w):
         # The DCP rules cannot see that a squared coefficient is positive, so only print takes it outside.
         scale, rest = u.factored() if out.textbook else (Scalar(), out.resolved(u))
         rest = -rest if rest.factored()[0].number < 0 else rest
@@ -88,21 +90,22 @@ def _quadratic_form(out: Writer, atom: Any, w: Form, u: Form) -> None:
     P, u, w = _semidefinite_matrix(atom), u.reshape((u.size,)), w.reshape(())
     if not w.terms:
         out.zero(u)
-    elif out.textbook and _is_invertible(P):
+    elif out.textbook and out.divides_by(w) and _is_invertible(P):
         scale, rest = u.factored()
         out.subtract(cp.MatrixFrac(render(rest), P), scale * scale * as_scalar(w * 4).inverse())
-    elif w.is_constant or out.textbook:
+    elif out.textbook or (w.is_constant and (P.parameters() or P.shape[0] > LARGEST_FACTORED)):
         z = out.names.auxiliary("z", u.shape)
         out.zero(Form.of(cp.matmul(P, z)) * as_scalar(w * 2) - u)
         out.subtract(out.weight(w) * cp.QuadForm(z, P))
     elif P.parameters():
-        out.subtract(cp.MatrixFrac(out.even(u), out.weight(w) * P), 0.25)
-    elif (root := square_root(P)).size:
-        z = out.names.auxiliary("v", root.shape[1:])
-        out.zero(Form.of(root @ z) - u)
-        out.subtract(cp.quad_over_lin(z, out.weight(w)), 0.25)
-    else:
-        out.zero(u)
+        t, column = out.names.auxiliary("t", ()), reshaped(out.even(u), (u.size, 1))
+        out.require(cp.bmat([[out.weight(w) * P, column], [column.T, t]]) >> 0)
+        out.subtract(t, 0.25)
+    else:  # with P = LLᵀ it is a sum of squares, on which solvers are more accurate
+        root = square_root(P)
+        v = Form.of(out.names.auxiliary("v", root.shape[1:]))
+        out.zero(v.through(op.right, u.shape, root) - u)
+        _squares(out, atom, w.spread(v.shape), v)
 
 
 def _is_invertible(P: cp.Expression) -> bool:
