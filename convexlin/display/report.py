@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Mapping
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from convexlin.duality.report import KKT, Report, Residual, Witness
 
 WIDTH = 100
+DIGITS = 12
 LISTED_NAMES = 8  # of constraints, of variables, and of a witness's arrays
 LISTED_ENTRIES = 6
 VERDICT_COLOURS = {"optimal": "#00795a", "not_optimal": "#b84a00", "inconclusive": "#666666"}
@@ -50,20 +52,28 @@ def report_html(report: Report) -> str:
 
 
 def summary_rows(report: Report) -> list[tuple[str, str]]:
-    bracket = f"{number(report.lower, 12)} ≤ optimum ≤ {number(report.upper, 12)}"
+    bracket = f"{bound(report.lower, ROUND_FLOOR)} ≤ optimum ≤ {bound(report.upper, ROUND_CEILING)}"
     duality = (
         f"weak {'holds' if report.weak_duality else 'fails'}, strong {report.strong_duality}, "
         f"Slater's condition {report.slater}"
     )
     rows = [
-        ("primal value", f"{number(report.value, 12)} ({report.sense})"),
-        ("dual value", number(report.dual_value, 12) + (" (not attained)" * (report.dual_attained is False))),
+        ("primal value", f"{number(report.value, DIGITS)} ({report.sense})"),
+        (
+            "dual value",
+            number(report.dual_value, DIGITS) + (" (not attained)" * (report.dual_attained is False)),
+        ),
         ("bracket", bracket + " (proved)" * report.proved),
         ("gap", f"{report.gap:.2g} (relative {report.relative_gap:.2g}, tolerance {report.tol:g})"),
         ("duality", duality),
     ]
     notes = (("proof", report.proof_note), ("solver", report.solver))
     return rows + [(name, text) for name, text in notes if text]
+
+
+def bound(value: float, rounding: str) -> str:
+    """Rounded outward, so that the bracket still holds as it is printed."""
+    return number(float(Context(DIGITS, rounding).create_decimal(float(value))), DIGITS)
 
 
 def kkt_rows(kkt: KKT) -> list[tuple[str, ...]]:

@@ -46,6 +46,7 @@ SAME_DATA = {
     "cr": CLEAN.replace("\n", "\r"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n  \n"),
     "title": "Who is sick; a survey\nexported,today\n\n" + CLEAN,
+    "title with a time": "2024 12:30 export\n" + CLEAN,
     "padded title": "sick;;;\n" + EUROPEAN,
     "title that names the target": "Outcome,sick\n" + CLEAN,
     "target in capitals": CLEAN.replace("sick", "SICK"),

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 
@@ -15,6 +17,11 @@ def test_the_text_has_the_verdict_the_bracket_and_each_constraint():
     text = str(judged(["left", "right"], [1, 1]))
     assert text.startswith("optimal: ") and "2 (minimize)" in text and "≤ optimum ≤ 2" in text
     assert "constraint left" in text and "constraint right" in text and "variable x" in text
+
+
+def test_the_printed_bracket_is_rounded_outward():
+    report = replace(judged(["left"], [1]), lower=2 / 3, upper=4 / 3)
+    assert "0.666666666666 ≤ optimum ≤ 1.33333333334" in str(report)
 
 
 def test_a_long_table_keeps_its_worst_row():

@@ -14,11 +14,13 @@ from convexlin.cli.reading.numbers import simplest_labels
 
 MAX_INDEX = 20_000_000
 # Comments, blank lines and rows of a label alone may come before the first pair.
-OPENING = re.compile(rb"(?:[ \t]*(?:[-+.\d]+[ \t]*)?(?:#.*)?\n)*+[ \t]*[-+.\de]+[ \t]+(?:qid|\d+):[-+.\w]+\s")
+OPENING = re.compile(
+    rb"(?:[ \t]*+[-+.\d]*+[ \t]*+(?:#.*)?\n)*+[ \t]*[-+.\de]+(?:[ \t]+\w+:[-+.\w]+)++[ \t]*(?:#|\n|\Z)"
+)
 
 
 def is_svmlight(content: bytes) -> bool:
-    return OPENING.match(content[:1_000_000] + b"\n") is not None
+    return OPENING.match(content) is not None
 
 
 def read_svmlight(content: bytes) -> Dataset:
