@@ -11,6 +11,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.base import clone
 from tqdm import tqdm
 
+from convexlin.estimators.base import Classifier
 from convexlin.inputs.options import as_positive
 
 _QUIET_SECONDS = 2.0
@@ -58,9 +59,13 @@ def _warm_fits(estimator: Any, X: Any, y: Any, sample_weight: Any, values: np.nd
     model = clone(estimator)
     warm = {"warm_start": True} if "warm_start" in model.get_params() else {}
     as_given = {name: getattr(estimator, name) for name in warm}
+    keep = copy.copy if isinstance(model, Classifier) else copy.deepcopy  # ours never refit an array in place
     for C in values.tolist():
-        model.set_params(C=C, **warm).fit(X, y, sample_weight=sample_weight)
-        yield copy.deepcopy(model).set_params(**as_given)
+        vars(model).update(warm, C=C)  # set_params takes a tenth of a small fit's time
+        model.fit(X, y, sample_weight=sample_weight)
+        fitted = keep(model)
+        vars(fitted).update(as_given)
+        yield fitted
 
 
 def _run(*arguments: Any) -> list[Any]:

@@ -29,6 +29,21 @@ def test_a_sweep_equals_separate_fits(kernel, n_jobs, capsys):
     assert capsys.readouterr().err == ""
 
 
+def test_logistic_regression_can_be_swept():
+    X, y = load_iris(return_X_y=True)
+    assert_as_if_fitted_alone(cl.sweep(cl.LogisticRegression(tol=1e-12), X, y, CS), X, y)
+
+
+def test_a_warm_start_from_other_data_is_harmless():
+    X, y = load_iris(return_X_y=True)
+    for kernel in ("linear", "rbf"):
+        model = cl.SVM(kernel=kernel, warm_start=True).fit(X, y)
+        for other in (1e3 * X[::-1], X[:, :2], X[:120]):
+            labels = y[: len(other)]
+            cold = cl.SVM(kernel=kernel).fit(other, labels)
+            assert model.fit(other, labels).objective_ == pytest.approx(cold.objective_, rel=1e-8)
+
+
 def test_a_long_sweep_shows_progress(monkeypatch, capsys):
     monkeypatch.setattr(importlib.import_module("convexlin.estimators.sweep"), "_QUIET_SECONDS", 0)
     cl.sweep(cl.SVM(), *load_iris(return_X_y=True), CS)

@@ -17,10 +17,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
-from scipy.linalg.lapack import dgeqrf, dpotrf
 
 from convexlin.solvers.row_kernels import kernel as compiled
+from convexlin.solvers.svm.newton import factorise, fill_margins, solve_newton
 
 MAX_STEPS = 150
 EXACT = 1e-11  # a KKT error that only round-off explains
@@ -59,7 +58,7 @@ def interior_point(
     best, spare = Point(v, alpha, math.inf), None
     previous, cautious = math.inf, 0
     for _ in range(MAX_STEPS):
-        factor = _factorise(A, weights, features, scaled)
+        factor = factorise(A, weights, features, scaled)
         gap, total = _step(A, factor, features, v, state, cautious > 0)
         # On a quadratic program Mehrotra's bold steps can cycle. Plain ones regain the centre of the path.
         cautious = 3 if gap > 0.95 * previous and not cautious else max(cautious - 1, 0)
@@ -96,20 +95,6 @@ def _relative_gap(
     return float((gap + np.abs(residual[features:]).sum()) / alpha.sum()) if alpha.any() else math.inf
 
 
-def _factorise(A: np.ndarray, weights: np.ndarray, features: int, scaled: np.ndarray) -> np.ndarray:
-    """The lower Cholesky factor of R + A·diag(weights)·Aᵀ."""
-    np.multiply(A, np.sqrt(weights), scaled)
-    normal = dsyrk(1.0, scaled.T, trans=1)
-    _add_ridge(normal.T, features)
-    factor, failed = dpotrf(normal, clean=False)
-    if not failed and _least_pivot(normal.T, factor.T) > 1e-13:
-        return factor.T
-    # A few rows outweigh R so far that the product has lost it. QR, heaviest rows first, does not.
-    ridge = np.diag(np.where(np.arange(len(A)) < features, 1.0, 0.0 if weights.any() else 1e150))
-    stacked = np.hstack([scaled[:, np.argsort(-weights)[: np.count_nonzero(weights)]], ridge])
-    return np.ascontiguousarray(dgeqrf(stacked.T, lwork=64 * len(A), overwrite_a=True)[0][: len(A)].T)
-
-
 def _polish(
     A: np.ndarray, costs: np.ndarray, features: int, v: np.ndarray, state: np.ndarray, scaled: np.ndarray
 ) -> Point:
@@ -121,41 +106,14 @@ def _polish(
     v = v.copy()
     alpha, weights = np.empty((2, len(costs)))
     _assign_roles(costs, state, alpha, weights)
-    factor = _factorise(A, weights, features, scaled)
+    factor = factorise(A, weights, features, scaled)
     return Point(v, alpha, _refine(A, factor, features, costs, state[_TARGET], weights, v, alpha))
-
-
-@compiled
-def _add_ridge(normal: np.ndarray, features: int) -> None:
-    for j in range(len(normal)):
-        normal[j, j] += 1.0 if j < features else 0.0
-        if normal[j, j] == 0.0:  # no row holds the intercept, so leave it where it is
-            normal[j, j] = 1e300
-
-
-@compiled
-def _least_pivot(normal: np.ndarray, factor: np.ndarray) -> float:
-    smallest = 1.0
-    for j in range(len(normal)):
-        share = factor[j, j] * factor[j, j] / normal[j, j]
-        smallest = share if share < smallest else smallest
-    return smallest
-
-
-@compiled
-def _margins(A: np.ndarray, v: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(out)):
-        out[i] = 0.0
-    for j in range(len(v)):
-        coefficient = v[j]
-        for i in range(len(out)):
-            out[i] += A[j, i] * coefficient
 
 
 @compiled
 def _start(A: np.ndarray, costs: np.ndarray, v: np.ndarray, mu: float, state: np.ndarray) -> None:
     """The point that meets every equation of the central path except Rv = Aα."""
-    _margins(A, v, state[_MARGIN])
+    fill_margins(A, v, state[_MARGIN])
     for i in range(len(costs)):
         half, width = 0.5 * (state[_MARGIN, i] - state[_TARGET, i]), mu / costs[i]
         large = math.sqrt(width * width + half * half) + abs(half)
@@ -165,39 +123,6 @@ def _start(A: np.ndarray, costs: np.ndarray, v: np.ndarray, mu: float, state: np
         state[_ALPHA, i], state[_ROOM, i] = mu / surplus, mu / slack
         state[_SURPLUS, i], state[_SLACK, i] = surplus, slack
         state[_WEIGHT, i] = mu / (surplus * surplus + slack * slack)
-
-
-@compiled
-def _newton(
-    A: np.ndarray,
-    factor: np.ndarray,
-    features: int,
-    v: np.ndarray,
-    alpha: np.ndarray,
-    weights: np.ndarray,
-    wanted: np.ndarray,
-    dv: np.ndarray,
-    dalpha: np.ndarray,
-) -> None:
-    """Solve R(v + dv) = A(α + dα) with dα = weights·(wanted − Aᵀdv)."""
-    order, n = A.shape
-    for i in range(n):
-        dalpha[i] = alpha[i] + weights[i] * wanted[i]
-    for j in range(order):
-        total = -v[j] if j < features else 0.0
-        for i in range(n):
-            total += A[j, i] * dalpha[i]
-        for k in range(j):
-            total -= factor[j, k] * dv[k]
-        dv[j] = total / factor[j, j]
-    for j in range(order - 1, -1, -1):
-        solved = dv[j] / factor[j, j]
-        dv[j] = solved
-        for k in range(j):
-            dv[k] -= factor[j, k] * solved
-    _margins(A, dv, dalpha)
-    for i in range(n):
-        dalpha[i] = weights[i] * (wanted[i] - dalpha[i])
 
 
 @compiled
@@ -216,7 +141,7 @@ def _step(
         # Here dsurplus and dslack hold the targets of α·surplus and room·slack, over α and room.
         for i in range(n):
             wanted[i] = targets[i] - margin[i] + dsurplus[i] - dslack[i]
-        _newton(A, factor, features, v, alpha, weights, wanted, dv, dalpha)
+        solve_newton(A, factor, features, v, alpha, weights, wanted, dv, dalpha)
         steepest = 0.0
         for i in range(n):
             of_alpha, of_room = dalpha[i] / alpha[i], -dalpha[i] / room[i]
@@ -245,7 +170,7 @@ def _step(
                 dslack[i] = (target + trust * dalpha[i] * dslack[i]) / room[i]
     for j in range(order):
         v[j] += length * dv[j]
-    _margins(A, v, margin)
+    fill_margins(A, v, margin)
     total = 0.0
     for i in range(n):
         alpha[i] += length * dalpha[i]
@@ -285,11 +210,11 @@ def _refine(
     order, n = A.shape
     dv, dalpha, short = np.empty(order), np.empty(n), np.empty(n)
     for sweep in range(5):
-        _margins(A, v, short)
+        fill_margins(A, v, short)
         for i in range(n):
             short[i] = targets[i] - short[i]
         if sweep < 4:
-            _newton(A, factor, features, v, alpha, weights, short, dv, dalpha)
+            solve_newton(A, factor, features, v, alpha, weights, short, dv, dalpha)
             for j in range(order):
                 v[j] += dv[j]
             for i in range(n):

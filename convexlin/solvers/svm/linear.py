@@ -97,7 +97,8 @@ def _attempts(
     rows = CopiedRows(as_dense(X) if narrow else X, intercept)
     if narrow:
         history = []
-        yield rows, solve_dense(rows.X, y, costs, intercept, history=history), history
+        warm = None if guess is None else (guess[0], guess[1] + guess[0] @ rows.centre, 0.1 * costs.max())
+        yield rows, solve_dense(rows.X, y, costs, intercept, warm, history), history
     elif intercept:
         yield from _through_gram(rows, y, costs, tol, None)
     if n * d <= _DENSE_ENTRIES or not (intercept or sparse.issparse(X)):
