@@ -76,7 +76,7 @@ def _conclusion(
         if diagnosis.outcome == Status.UNBOUNDED:
             return Status.UNBOUNDED, "The objective improves without limit.", witness
         return Status.UNATTAINED, "The objective has a finite limit, which no point reaches.", witness
-    verdict = "improvable" if judge is None else judge.verdict(bracket)
+    verdict = judge.verdict(bracket) if judge else "improvable" if bracket.lower > -np.inf else "undecided"
     if judge is not None and verdict == "violated":
         witness = _violation(translation, judge.point, judge.worst_row(bracket))
         return Status.NOT_OPTIMAL, "The point is not feasible.", witness

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 import cvxpy as cp
 import numpy as np
@@ -11,12 +12,14 @@ from convexlin.duality.check.judgement import Judge
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
 from convexlin.duality.model.affine import Array
+from convexlin.duality.model.program import Program
 from convexlin.duality.model.translation import Translation
 from convexlin.duality.report import Report, Status, Witness
 from convexlin.duality.reporting import make_report
 from convexlin.duality.search.closing import Closing
-from convexlin.duality.search.diagnosis import Hints, diagnose
+from convexlin.duality.search.diagnosis import Diagnosis, Hints, diagnose
 
+PROOF_TOL = 1e-12
 SEARCH_SHARE = 0.02  # the bracket is closed to this share of the tolerance, so that it can decide
 
 
@@ -30,26 +33,44 @@ def verify(problem: cp.Problem, *, tol: float = 1e-6, prove: bool = False) -> Re
     translation = Translation(problem)
     values, held = translation.held_values(), translation.held_multipliers()
     solver = problem.solver_stats.solver_name if problem.solver_stats else None
+    if (missing := [name for name, value in values.items() if value is None]) and problem.status is None:
+        raise ValueError(
+            f"problem is not solved: variable {missing[0]!r} has no value. Solve it, or set the values."
+        )
+    program, left = translation.program, _left_evidence(problem, translation.program)
+    farkas = held if problem.status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE) and held.any() else None
+    hints = Hints(left.get("interior"), left.get("directions", []), farkas)
     with np.errstate(all="ignore"):
-        closing, judge = Closing(translation.program, SEARCH_SHARE * tol), None
-        if missing := [name for name, value in values.items() if value is None]:
-            if problem.status is None:
-                raise ValueError(
-                    f"problem is not solved: variable {missing[0]!r} has no value. Solve it, or set the values."
-                )
-        else:
-            judge = Judge(
-                Point(translation.program, translation.point(values)), translation.hidden, closing.units, tol
-            )
-            closing.enough = lambda search: judge.verdict(search.bracket) == "optimal"
-            if (
-                np.isfinite(judge.point.rows[~translation.hidden]).any()
-                and not translation.has_hidden_columns
-            ):
+        closing, judge = Closing(program, PROOF_TOL if prove else SEARCH_SHARE * tol), None
+        if not missing:
+            judge = Judge(Point(program, translation.point(values)), translation.hidden, closing.units, tol)
+            if not prove:
+                closing.enough = lambda search: judge.verdict(search.bracket) == "optimal"
+            if left.get("tangent") is not None:
+                closing.bracket.offer(judge.point, Tangent(program, left["tangent"]))
+            if not translation.has_hidden_columns and not np.isnan(judge.point.z[~program.is_output]).any():
                 closing.start(judge.point, *proposed_tangent(translation, judge.point, held))
-        farkas = held if problem.status in (cp.INFEASIBLE, cp.INFEASIBLE_INACCURATE) and held.any() else None
-        report = make_report(translation, diagnose(closing, Hints(farkas=farkas)), judge, held, tol, solver)
-        return report if judge is None else _with_structure(report, translation, values, judge.point.z)
+        diagnosis = diagnose(closing, hints)
+        report = make_report(translation, diagnosis, judge, held, tol, solver)
+        if judge is not None:
+            report = _with_structure(report, translation, values, judge.point.z)
+    return report
+
+
+def leave_evidence(problem: cp.Problem, diagnosis: Diagnosis) -> None:
+    """cvxpy has no place for a ray, a Slater point or an atom's multiplier, so they go in the solver's stats."""
+    own = diagnosis.own.bracket
+    problem.solver_stats.extra_stats = {
+        "shape": (own.program.height, own.program.width),
+        "interior": own.interior and own.interior.z,
+        "directions": [] if diagnosis.direction is None else [diagnosis.direction[: own.program.width]],
+        "tangent": own.tangent and own.tangent.state,
+    }
+
+
+def _left_evidence(problem: cp.Problem, program: Program) -> dict[str, Any]:
+    left = problem.solver_stats.extra_stats if problem.solver_stats else None
+    return left if isinstance(left, dict) and left.get("shape") == (program.height, program.width) else {}
 
 
 def check_tolerance(tol: float) -> None:

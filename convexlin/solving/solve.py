@@ -18,7 +18,7 @@ from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.conic import run_quietly, suits_interior_point
 from convexlin.duality.search.diagnosis import Hints, diagnose
 from convexlin.duality.support import require_supported
-from convexlin.duality.verify import check_tolerance, proposed_tangent, verify
+from convexlin.duality.verify import check_tolerance, leave_evidence, proposed_tangent, verify
 from convexlin.solving.structure.answer import Structure
 from convexlin.solving.structure.recognise import recognise
 from convexlin.solving.structure.svm_primal import SVMPrimal
@@ -61,6 +61,7 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
         message = "No hyperplane separates the classes, because their convex hulls meet."
         report = replace(report, message=message, witness=replace(report.witness, point=meeting))
     _write(translation, report, None if judge is None else judge.point.z)
+    leave_evidence(problem, diagnosis)
     return report
 
 

@@ -49,6 +49,8 @@ class Bracket:
         self._scale = None
         if self.tangent is not None and (reference := self.point or self._reference) is not None:
             self.lower, self.noise = self.tangent.bound(reference), self.tangent.noise(reference)
+            if self.point is not None:  # what the point gains by the rounding in its feasibility
+                self.noise += float(np.abs(self.tangent.pulls) @ self.point.violations)
         if self.point is not None:
             self.upper = max(self.point.ceiling, self.point.value + self.noise)
 

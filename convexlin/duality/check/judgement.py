@@ -55,7 +55,7 @@ class Judge:
         """What each violation gains the objective, at the multipliers' prices."""
         if bracket.tangent is None or bracket.program is not self.point.program or self.point.feasible:
             return np.zeros(len(self.hidden))
-        worth = np.abs(bracket.tangent.pulls * self.point.violations())
+        worth = np.abs(bracket.tangent.pulls * self.point.violations)
         return np.where(self.hidden | ~np.isfinite(worth), 0.0, worth)
 
     def allowance(self, bracket: Bracket) -> float:

@@ -8,7 +8,6 @@ import numpy as np
 
 from convexlin.duality.model.affine import Array
 from convexlin.duality.model.program import Program
-from convexlin.duality.model.rules.cones import Zero
 
 EPSILON = float(np.finfo(float).eps)
 FARTHEST = 1e100  # beyond this, ratios underflow to zero
@@ -80,10 +79,11 @@ class Point:
         curved = self.program.curved
         return self.feasible and not (curved.any() and (self.own_excess[curved] > -INSIDE).any())
 
+    @cached_property
     def violations(self) -> Array:
-        """The size of each linear row's violation."""
+        """The size of each row's violation."""
         result = np.zeros(self.program.height)
         for r in self.program.restrictions:
             rows = self.rows[r.rows]
-            result[r.rows] = np.abs(rows) if isinstance(r.cone, Zero) else r.cone.clip(rows)
+            result[r.rows] = np.abs(r.cone.outside(rows))
         return result

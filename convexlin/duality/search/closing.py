@@ -28,7 +28,6 @@ FURTHER_ATTEMPTS = (
     Attempt(cautious=True),
     Attempt("HIGHS"),
     Attempt(whiten=True, cautious=True),
-    Attempt("SCS"),
 )
 
 
@@ -99,7 +98,7 @@ class Closing:
         self, point: Point, units: Units, kind: type[System], interior: bool = False
     ) -> Iterator[None]:
         with suppress(linalg.LinAlgError):
-            steps = restore(point, units, kind)
+            steps = restore(point, units, kind, interior)
             while not (point.interior if interior else point.feasible) and (moved := next(steps, None)):
                 yield self.bracket.offer_point(point := moved)
 
@@ -116,10 +115,11 @@ class Closing:
         if attempt is None or self.latest is None:
             units = bracket.data_units
         else:
-            point = bracket.point if bracket.gap < abs(bracket.upper) and bracket.point else self.latest[0]
+            trusted = bracket.point if bracket.gap < abs(bracket.upper) else None
+            point = trusted or self.latest[0]
             units = natural_units(self.program, point.sizes)
             size = abs(point.value - self.program.constant)
-            size = max(size, 1e-6 * units.objective) if 0 < size < np.inf else None
+            size = max(size, (1e-12 if trusted else 1e-6) * units.objective) if 0 < size < np.inf else None
         attempt = attempt or Attempt()
         proposal = propose(self.program, units, attempt, size)
         self.claim = proposal.claim
@@ -128,8 +128,10 @@ class Closing:
             self.start(proposal.point, proposal.tangent, thorough=attempt.whiten)
 
     def persist(self, attempts: int | None = None) -> None:
+        is_linear = not self.program.curved.any() and not any(term.rule.curved for term in self.program.terms)
         for attempt in FURTHER_ATTEMPTS[:attempts]:
             if self.done:
                 return
-            self.solve(attempt)
+            if attempt.solver != "HIGHS" or is_linear:
+                self.solve(attempt)
         self.bracket.settle_loosely()

@@ -21,6 +21,7 @@ from convexlin.duality.model.rules.powers import Quadratic
 # Clarabel holds a dense matrix of (side²/2)² entries for a semidefinite block; past this, SCS takes over.
 LARGEST_INTERIOR_SIDE = 130
 WHITENING_WORK = 2e10
+FEW_COLUMNS = 50  # up to here it costs little to make a sparse matrix dense
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "accept_unknown": True},
@@ -120,7 +121,7 @@ def _whitening(matrix: sparse.csc_array, fixed: Array) -> sparse.csc_array:
     """A change of basis that makes the well-filled columns orthogonal, each with entries of about one."""
     height, width = matrix.shape
     counts = np.diff(matrix.indptr)
-    chosen = np.flatnonzero(~fixed & (counts >= max(2, counts.max(initial=0) / 8)))
+    chosen = np.flatnonzero(~fixed & (counts >= max(2, height / 16 if width > FEW_COLUMNS else 0)))
     if len(chosen) < 2 or height * len(chosen) ** 2 > WHITENING_WORK:
         return sparse.eye_array(width, format="csc")
     _, values, right = linalg.svd(matrix[:, chosen].toarray(), full_matrices=height < len(chosen))

@@ -31,9 +31,17 @@ def phase_one(program: Program, units: Units, loosened: Array) -> Program:
     shift = draft.columns(1)
     draft.objective = Affine.pick(shift)
     needed = without_objective(program).needed
-    draft.terms = [
-        term if needed[term.outputs].any() else replace(term, rule=Flat()) for term in program.terms
-    ]
+    for term in program.terms:
+        if not needed[term.outputs].any():
+            term = replace(term, rule=Flat())
+        elif any(edges := term.rule.edges(term.width)):
+            # A solver keeps to a rule's domain by itself, so that is loosened too, and by more than its own row.
+            falling = (term.rule.gradient(np.ones_like(term.of(units.rows))) < 0) & np.array(edges, bool)
+            room = Affine.pick(
+                np.repeat(shift, term.arguments.size), 2 * falling.ravel() * units.rows[term.rows]
+            )
+            term = replace(term, arguments=term.arguments + room)
+        draft.terms.append(term)
     errors = [np.zeros(0, int)]
     for r in program.restrictions:
         size, arguments = r.arguments.size, r.arguments

@@ -119,7 +119,7 @@ def repair(point: Point, tangent: Tangent, units: Units, kind: type[System]) -> 
     return tangent
 
 
-def restore(point: Point, units: Units, kind: type[System]) -> Iterator[Point]:
+def restore(point: Point, units: Units, kind: type[System], interior: bool) -> Iterator[Point]:
     """Project onto the violated rows, aiming a little inside the curved ones."""
     program = point.program.with_objective(point.program.objective.scaled(0.0))
     working = np.zeros(program.height)
@@ -127,6 +127,7 @@ def restore(point: Point, units: Units, kind: type[System]) -> Iterator[Point]:
         excess = point.excess(units.rows)
         reach = float(np.clip(np.max(excess, where=np.isfinite(excess), initial=0.0), MARGIN, 1e-3))
         margin, state = max(MARGIN, reach / 16), np.zeros(program.height)
+        margins = np.full(program.height, margin)
         for term in program.terms:  # ties are those within the reach of this step
             a, scale = term.of(point.rows), term.of(units.rows)
             state[term.rows] = term.rule.guess(a, None, scale * min(1e6 * reach, 1.0)).ravel()
@@ -135,9 +136,11 @@ def restore(point: Point, units: Units, kind: type[System]) -> Iterator[Point]:
             if isinstance(r.cone, NegativeSemidefinite):
                 state[r.rows] = r.cone.guess(a, np.zeros_like(a), scale, 1.0, 4 * margin * np.sqrt(len(a)))
             elif isinstance(r.cone, Nonpositive):
-                bar = np.where(program.curved[r.rows], -MARGIN / 4, 0.0)
+                bar = np.where(program.curved[r.rows] & (interior or not r.steep), -MARGIN / 4, 0.0)
+                if r.steep and not interior:  # here even a tiny margin is dear
+                    margins[r.rows] = np.maximum(np.abs(a) / 16, MARGIN * point.magnitudes[r.rows]) / scale
                 state[r.rows] = ((working[r.rows] > 0) | (point.own_excess[r.rows] > bar)) / scale
-        models = local_models(point, state, units, margin=margin)
+        models = local_models(point, state, units, margin=margins)
         for term in program.terms:
             if term.rule.edges(term.width)[0]:  # a steep slope must not pin its argument
                 models.stiffness[term.rows] = 0

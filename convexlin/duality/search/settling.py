@@ -6,11 +6,14 @@ from dataclasses import dataclass
 
 from convexlin.duality.check.tangent import Tangent
 from convexlin.duality.model.program import Program
+from convexlin.duality.model.rules.base import Edge
+from convexlin.duality.model.rules.exponential import NegativeEntropy
 from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.faces import exposed_face
 from convexlin.duality.search.feasibility import farkas_ray
 
 MOST_REDUCTIONS = 50
+SMALL = 300  # rows; up to here Slater's condition is looked into even when nothing hangs on it
 
 
 @dataclass
@@ -34,14 +37,27 @@ def settle(closing: Closing) -> Settled:
             closing.restore(closing.bracket.point, interior=True)
         if closing.bracket.interior is not None or not closing.program.curved.any():
             break
-        if (face := exposed_face(closing)) is None:
+        trusted = closing.bracket.closed and _only_entropy_is_curved(closing.program)
+        if (trusted and closing.program.height > SMALL) or (face := exposed_face(closing)) is None:
             break
         result.exposure, result.steep = result.exposure or face.certificate, result.steep or face.steep
+        if trusted:
+            break
         if face.program is None:
             result.infeasibility = result.exposure
             break
         closing = result.closing = Closing(face.program, closing.bracket.tol)
     return result
+
+
+def _only_entropy_is_curved(program: Program) -> bool:
+    """Then rounding at the edge of the feasible set moves the value by no more than a logarithm's worth."""
+    others = [
+        term
+        for term in program.terms
+        if Edge.STEEP in term.rule.edges(term.width) and term.rule != NegativeEntropy()
+    ]
+    return not others and all(r.steep or not program.curved[r.rows].any() for r in program.restrictions)
 
 
 def optimise(program: Program, tol: float, attempts: int = 2) -> Closing:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.index import special_index
 from scipy import sparse
 
 from convexlin.duality.model.affine import Affine, Array, Entries, join
@@ -166,3 +169,19 @@ def _restricted(entries: Entries, rows: Array, height: int) -> Entries:
 def variable_cost(program: Program) -> Array:
     """The objective's linear part."""
     return np.where(program.is_output, 0.0, program.cost)
+
+
+def label_like(root: cp.Expression, shape: tuple[int, int]) -> Iterator[Array]:
+    """Each pattern of that shape which a constant or an index in the expression could stand for."""
+    pending: list[Any] = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, cp.Constant | cp.Parameter) and node.size == shape[0] * shape[1]:
+            value = node.value.toarray() if sparse.issparse(node.value) else np.asarray(node.value)
+            marks = (value.T if value.shape == shape[::-1] != shape else value).reshape(shape) != 0
+            yield from (marks, ~marks)
+        elif isinstance(node, special_index) and node.args[0].size == shape[0] * shape[1]:
+            marks = np.zeros(node.args[0].shape, bool)
+            marks[node.key] = True
+            yield marks.reshape(shape)
+        pending += [part for part in node.args if isinstance(part, cp.Expression)]

@@ -4,12 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import cvxpy as cp
 import numpy as np
-from cvxpy.atoms.affine.index import special_index
-from scipy import sparse
 
 from convexlin.duality.model.affine import Array
 from convexlin.duality.model.program import Program, Term
@@ -17,7 +13,14 @@ from convexlin.duality.model.rules.exponential import LogSumExp, Softplus
 from convexlin.duality.model.translation import Translation
 from convexlin.duality.search.diagnosis import Hints
 from convexlin.solving.structure.answer import Answer
-from convexlin.solving.structure.linear_model import Scores, common, read_scores, split_penalty, variable_cost
+from convexlin.solving.structure.linear_model import (
+    Scores,
+    common,
+    label_like,
+    read_scores,
+    split_penalty,
+    variable_cost,
+)
 
 
 @dataclass(frozen=True)
@@ -100,25 +103,10 @@ def _fitting_targets(translation: Translation, loss: Term) -> Iterator[Array]:
     linear, prices = variable_cost(program), program.cost[loss.outputs, None]
     if loss.width == 1 and not linear.any():
         yield np.zeros(shape)
-    for marks in _label_like(translation.problem.objective.expr, shape):
+    for marks in label_like(translation.problem.objective.expr, shape):
         if loss.width == 1 or (marks.sum(axis=1) == 1).all():
             pulls = (prices * marks).ravel()
             if (
                 np.abs(linear + loss.arguments.adjoint(pulls, program.width)) <= 1e-13 * program.cost_size
             ).all():
                 yield 1.0 * marks
-
-
-def _label_like(objective: cp.Expression, shape: tuple[int, int]) -> Iterator[Array]:
-    pending: list[Any] = [objective]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, cp.Constant | cp.Parameter) and node.size == shape[0] * shape[1]:
-            value = node.value.toarray() if sparse.issparse(node.value) else np.asarray(node.value)
-            marks = (value.T if value.shape == shape[::-1] != shape else value).reshape(shape) != 0
-            yield from (marks, ~marks)
-        elif isinstance(node, special_index) and node.args[0].size == shape[0] * shape[1]:
-            marks = np.zeros(node.args[0].shape, bool)
-            marks[node.key] = True
-            yield marks.reshape(shape)
-        pending += [part for part in node.args if isinstance(part, cp.Expression)]

@@ -3,10 +3,24 @@
 from __future__ import annotations
 
 from convexlin.duality.model.translation import Translation
-from convexlin.solving.structure import eigenproblem, least_squares, logistic, svm_dual, svm_primal
+from convexlin.solving.structure import (
+    eigenproblem,
+    least_squares,
+    logistic,
+    max_entropy,
+    svm_dual,
+    svm_primal,
+)
 from convexlin.solving.structure.answer import Structure
 
-MATCHERS = (svm_primal.match, logistic.match, least_squares.match, svm_dual.match, eigenproblem.match)
+MATCHERS = (
+    svm_primal.match,
+    logistic.match,
+    least_squares.match,
+    svm_dual.match,
+    eigenproblem.match,
+    max_entropy.match,
+)
 
 
 def recognise(translation: Translation) -> Structure | None:

@@ -26,6 +26,10 @@ class Cone:
         """A nearby multiplier in the dual cone."""
         return y
 
+    def outside(self, a: Array) -> Array:
+        """The part of `a` that lies outside the cone."""
+        return self.clip(a)
+
     def multiplier_size(self, y: Array) -> Array:
         return np.abs(y)
 
@@ -123,6 +127,13 @@ class NegativeSemidefinite(Cone):
                 scaled = (vectors * np.maximum(values, 0)) @ vectors.T
             result[live] = (scaled + scaled.T) / 2 * units
         return result.ravel()
+
+    def outside(self, a: Array) -> Array:
+        if not np.isfinite(a).all():
+            return np.full_like(a, np.inf)
+        units = balance(a) if square(a).diagonal().all() else 1.0
+        values, vectors = np.linalg.eigh(square(a) / units)
+        return ((vectors * np.maximum(values, 0)) @ vectors.T * units).ravel()
 
     def multiplier_size(self, y: Array) -> Array:
         root = np.sqrt(square(y).diagonal())
