@@ -25,9 +25,6 @@ from convexlin.solving.structure.svm_primal import SVMPrimal
 
 CVXPY_STATUS = {Status.OPTIMAL: cp.OPTIMAL, Status.INFEASIBLE: cp.INFEASIBLE, Status.UNBOUNDED: cp.UNBOUNDED}
 
-# A gap of ε leaves a smooth problem's point √ε off, and the last digits cost a specialised solver little.
-SPECIALISED_SHARE = 1e-4
-
 
 def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) -> Report:
     """Solve to a relative gap of `tol`, leave values and multipliers in the problem, and report the evidence.
@@ -43,9 +40,11 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
     translation = Translation(problem)
     with np.errstate(all="ignore"):
         closing, structure = Closing(translation.program, tol / 2), recognise(translation)
-        hints = (
-            _start_specialised(structure, closing, tol) if structure else _start_plain(translation, closing)
-        )
+        hints = Hints()
+        if structure is None:
+            _start_plain(translation, closing, hints)
+        else:
+            start_specialised(structure, closing, hints)
         diagnosis = diagnose(closing, hints)
         judge, best = None, diagnosis.best
         if best is not None and diagnosis.outcome not in (Status.INFEASIBLE, Status.UNBOUNDED):

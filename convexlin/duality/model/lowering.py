@@ -5,14 +5,14 @@ cvxpy's own compilation is not used, because a verdict must hold for what the us
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
+from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
 from convexlin.duality.cvxpy_internals import QUADRATURE_CONES, conic_constraints, conic_form
 from convexlin.duality.labels import attribute_label
 from convexlin.duality.model.affine import Affine, Array
@@ -47,7 +47,7 @@ class Lowering:
     def declare(self, variable: cp.Variable, name: str) -> None:
         placed = self.placed[variable.id] = self._place(variable)
         self._lowered[id(variable)] = variable, Affine.pick(placed.columns.ravel(), 1.0 * placed.free.ravel())
-        for attribute, constraint in _implied(variable):
+        for attribute, constraint in attribute_constraints(variable):
             self.constrain(constraint, attribute_label(name, attribute), implied=True)
 
     def _place(self, variable: cp.Variable) -> Placed:
@@ -58,7 +58,7 @@ class Lowering:
         elif variable.sparse_idx is not None:
             free = np.zeros(variable.shape, bool)
             free[variable.sparse_idx] = True
-        elif attributes["symmetric"] or attributes["PSD"] or attributes["NSD"]:
+        elif is_symmetric_variable(variable):
             places = np.minimum(places, np.swapaxes(places, -1, -2))
         else:
             return Placed(variable, self.assembly.columns(variable.size)[places], free)
@@ -156,23 +156,3 @@ def _own_domain(atom: Any) -> list[cp.Constraint]:
     domain = atom.domain
     own = domain[: len(domain) - sum(len(argument.domain) for argument in atom.args)]
     return [constraint for constraint in own if constraint.is_dcp()]
-
-
-def _implied(variable: cp.Variable) -> Iterator[tuple[str, cp.Constraint]]:
-    attributes = variable.attributes
-    for attribute in ("nonneg", "pos"):
-        if attributes[attribute]:
-            yield attribute, cp.NonNeg(variable)
-    for attribute in ("nonpos", "neg"):
-        if attributes[attribute]:
-            yield attribute, variable <= 0
-    if attributes["PSD"]:
-        yield "PSD", cp.PSD(variable)
-    if attributes["NSD"]:
-        yield "NSD", cp.PSD(-variable)
-    if attributes["bounds"]:
-        low, high = (bound.toarray() if sparse.issparse(bound) else bound for bound in variable.bounds)
-        if isinstance(low, cp.Expression) or np.any(low > -np.inf):
-            yield "lower", variable >= low
-        if isinstance(high, cp.Expression) or np.any(high < np.inf):
-            yield "upper", variable <= high

@@ -46,7 +46,7 @@ class Translation:
             self.program, self.hidden = lowering.assembly.finish(objective)
             _require_finite(self.program)
         self.opaque, self.has_hidden_columns = lowering.opaque, lowering.has_hidden_columns
-        self.constraints = self._labelled(lowering)
+        self.constraints, self.lower = self._labelled(lowering), lowering.lower
 
     def _labelled(self, lowering: Lowering) -> list[Labelled]:
         written_first = sorted(lowering.constraints, key=lambda entry: entry[1] is None)

@@ -1,0 +1,37 @@
+"""Bring a specialised solver's answer into a search, and into its report."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+
+from convexlin.duality.model.translation import Translation
+from convexlin.duality.report import Report
+from convexlin.duality.search.closing import Closing
+from convexlin.duality.search.diagnosis import Hints
+from convexlin.solving.structure import svm_primal
+from convexlin.solving.structure.answer import Structure
+
+# A gap of ε leaves a smooth problem's point √ε off, and the last digits cost a specialised solver little.
+SPECIALISED_TOL = 1e-12
+
+
+def start_specialised(structure: Structure, closing: Closing, hints: Hints) -> None:
+    with suppress(ValueError):  # a problem past the solver's size limit takes the general route
+        answer = structure.solve(min(SPECIALISED_TOL, closing.bracket.tol))
+        hints.directions += answer.hints.directions
+        hints.interior = hints.interior if answer.hints.interior is None else answer.hints.interior
+        hints.farkas = hints.farkas if answer.hints.farkas is None else answer.hints.farkas
+        if answer.z is not None:
+            # With a direction there is no optimum to refine.
+            (closing.offer if answer.hints.directions else closing.start)(*answer.pair(closing.program))
+
+
+def with_meeting_hulls(report: Report, translation: Translation) -> Report:
+    """For an infeasible hard margin, say where the classes' convex hulls meet."""
+    witness = report.witness
+    if witness is None or witness.kind != "infeasibility" or not (svm := svm_primal.match(translation)):
+        return report
+    meeting = {"hulls_meet": svm.hulls_meet(translation.pulls(witness.multipliers))}
+    message = "No hyperplane separates the classes, because their convex hulls meet."
+    return replace(report, message=message, witness=replace(witness, point=meeting))
