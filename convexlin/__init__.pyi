@@ -5,7 +5,7 @@ from .duality.lagrangian import lagrangian as lagrangian
 from .duality.report import Report as Report
 from .duality.report import Status as Status
 from .duality.support import UnsupportedProblem as UnsupportedProblem
-from .duality.verify import verify as verify
+from .solving.verify import verify as verify
 from .estimators.indicator import IndicatorRegression as IndicatorRegression
 from .estimators.lda import LDA as LDA
 from .estimators.logistic import LogisticRegression as LogisticRegression

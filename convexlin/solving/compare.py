@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 
 from convexlin.duality.support import require_supported
-from convexlin.duality.verify import check_tolerance, verify
+from convexlin.duality.verify import check_tolerance
+from convexlin.solving.verify import verify
 
 
 def compare_solvers(

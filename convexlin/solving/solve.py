@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from dataclasses import replace
-
 import cvxpy as cp
 import numpy as np
 
@@ -18,10 +15,10 @@ from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.conic import run_quietly, suits_interior_point
 from convexlin.duality.search.diagnosis import Hints, diagnose
 from convexlin.duality.support import require_supported
-from convexlin.duality.verify import check_tolerance, leave_evidence, proposed_tangent, verify
-from convexlin.solving.structure.answer import Structure
+from convexlin.duality.verify import check_tolerance, leave_evidence, proposed_tangent
+from convexlin.solving.specialised import start_specialised, with_meeting_hulls
 from convexlin.solving.structure.recognise import recognise
-from convexlin.solving.structure.svm_primal import SVMPrimal
+from convexlin.solving.verify import verify
 
 CVXPY_STATUS = {Status.OPTIMAL: cp.OPTIMAL, Status.INFEASIBLE: cp.INFEASIBLE, Status.UNBOUNDED: cp.UNBOUNDED}
 
@@ -37,55 +34,38 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
         require_supported(problem)
         problem.solve(solver=solver)
         return verify(problem, tol=tol)
-    translation = Translation(problem)
+    translation, hints = Translation(problem), Hints()
     with np.errstate(all="ignore"):
-        closing, structure = Closing(translation.program, tol / 2), recognise(translation)
-        hints = Hints()
-        if structure is None:
-            _start_plain(translation, closing, hints)
-        else:
+        closing = Closing(translation.program, tol / 2)
+        if structure := recognise(translation):
             start_specialised(structure, closing, hints)
+        else:
+            _start_plain(translation, closing, hints)
         diagnosis = diagnose(closing, hints)
         judge, best = None, diagnosis.best
         if best is not None and diagnosis.outcome not in (Status.INFEASIBLE, Status.UNBOUNDED):
             judge = Judge(best, translation.hidden, closing.units, tol)
         used = closing.solver or (structure.solver if structure else "CLARABEL")
         report = make_report(translation, diagnosis, judge, np.zeros(translation.program.height), tol, used)
-    if (
-        isinstance(structure, SVMPrimal)
-        and diagnosis.infeasibility is not None
-        and report.witness is not None
-    ):
-        meeting = {"hulls_meet": structure.hulls_meet(diagnosis.infeasibility.pulls)}
-        message = "No hyperplane separates the classes, because their convex hulls meet."
-        report = replace(report, message=message, witness=replace(report.witness, point=meeting))
     _write(translation, report, None if judge is None else judge.point.z)
     leave_evidence(problem, diagnosis)
-    return report
+    return with_meeting_hulls(report, translation)
 
 
-def _start_specialised(structure: Structure, closing: Closing, tol: float) -> Hints:
-    with suppress(ValueError):  # a problem past the solver's size limit takes the general route
-        answer = structure.solve(max(SPECIALISED_SHARE * tol, 1e-13))
-        if answer.z is not None:
-            point, tangent = answer.pair(closing.program)
-            if answer.hints.directions:  # there is no optimum to refine
-                closing.bracket.offer(point, tangent)
-            else:
-                closing.start(point, tangent)
-        return answer.hints
-    return Hints()
-
-
-def _start_plain(translation: Translation, closing: Closing) -> Hints:
+def _start_plain(translation: Translation, closing: Closing, hints: Hints) -> None:
     """The problem as written is the quickest to solve, and cvxpy keeps it compiled between Parameter values."""
-    if translation.has_hidden_columns or not suits_interior_point(closing.program):
-        return Hints()
+    if (
+        translation.has_hidden_columns
+        or not translation.variables
+        or not suits_interior_point(closing.program)
+    ):
+        return
     claim, held = run_quietly(translation.problem, "CLARABEL"), translation.held_multipliers()
-    if claim in cp.settings.SOLUTION_PRESENT and translation.variables:
+    if claim in cp.settings.SOLUTION_PRESENT:
         point = Point(closing.program, translation.point(translation.held_values()))
         closing.start(point, *proposed_tangent(translation, point, held))
-    return Hints(farkas=held if claim == cp.INFEASIBLE else None)
+    elif claim == cp.INFEASIBLE:
+        hints.farkas = held
 
 
 def _write(translation: Translation, report: Report, z: np.ndarray | None) -> None:

@@ -41,18 +41,22 @@ class Bracket:
     def offer_point(self, point: Point) -> None:
         if self.interior is None and point.interior:
             self.interior = point
-        if (self.point is None or point.ceiling < self.point.ceiling) and point.feasible:
+        if (self.point is None or self._ceiling(point) < self._ceiling(self.point)) and point.feasible:
             self.point = point
             self._update()
 
+    def _ceiling(self, point: Point) -> float:
+        """Of two points of one value, the one nearer the origin is better, because it has less rounding."""
+        return point.value + max(point.noise, 2 * self.tangent.noise(point) if self.tangent else 0.0)
+
     def _update(self) -> None:
-        self._scale = None
+        self._scale, self.noise = None, 0.0
         if self.tangent is not None and (reference := self.point or self._reference) is not None:
             self.lower, self.noise = self.tangent.bound(reference), self.tangent.noise(reference)
-            if self.point is not None:  # what the point gains by the rounding in its feasibility
-                self.noise += float(np.abs(self.tangent.pulls) @ self.point.violations)
         if self.point is not None:
-            self.upper = max(self.point.ceiling, self.point.value + self.noise)
+            gained = np.abs(self.tangent.pulls) @ self.point.violations if self.tangent else 0.0
+            self.noise = max(self.noise + float(gained), self.point.noise)
+            self.upper = self.point.value + self.noise
 
     @cached_property
     def data_units(self) -> Units:

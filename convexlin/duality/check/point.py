@@ -35,13 +35,16 @@ class Point:
         return np.where(np.isfinite(self.z), np.abs(self.z), 0.0)
 
     @cached_property
-    def ceiling(self) -> float:
-        """The value, plus the rounding in summing it, which is large for a point far out."""
-        program = self.program
+    def noise(self) -> float:
+        """The rounding in the value that no multiplier accounts for. It is large for a point far out."""
+        program, squared = self.program, 0.0
         size = program.cost_size @ self.sizes + program.constant_size
         for term in program.terms:
-            size += np.sum(program.cost[term.outputs] * term.rule.cancelled(term.of(self.rows)))
-        return self.value + EPSILON * float(size)
+            prices = program.cost[term.outputs]
+            size += np.sum(prices * term.rule.cancelled(term.of(self.rows)))
+            if term.rule.degree == 2:
+                squared += prices @ term.rule.size(EPSILON * term.of(self.magnitudes))
+        return float(EPSILON * size + squared)
 
     @cached_property
     def magnitudes(self) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,18 +78,23 @@ class Translation:
         return {name: placed.read(z) for name, placed in self.variables.items()}
 
     def held_multipliers(self) -> Array:
-        """What the constraints hold, by row; zero where they hold nothing of use."""
+        return self.pulls(
+            {e.label: e.constraint.dual_value for e in self.constraints if e.constraint is not None}
+        )
+
+    def pulls(self, multipliers: Mapping[str, Any]) -> Array:
+        """Multipliers by label as a vector over the rows; zero where there is nothing of use."""
         pulls = np.zeros(self.program.height)
         for entry in self.constraints:
-            if entry.constraint is None or (lowered := entry.lowered) is None:
+            if (lowered := entry.lowered) is None or (given := multipliers.get(entry.label)) is None:
                 continue
-            held = [slot.value for slot in entry.constraint.dual_variables]
-            if any(value is None or not np.isfinite(value).all() for value in held):
+            given = [given] if len(lowered.pieces) == 1 else given
+            if any(value is None or not np.isfinite(value).all() for value in given):
                 continue
-            for piece, value in zip(lowered.pieces, held, strict=True):
+            for piece, value in zip(lowered.pieces, given, strict=True):
                 pulls[piece.rows] = piece.sign * np.reshape(value, piece.places.shape)
             if lowered.lead is not None:
-                pulls[entry.rows] = np.abs(np.reshape(held[lowered.lead], entry.rows.shape))
+                pulls[entry.rows] = np.abs(np.reshape(given[lowered.lead], entry.rows.shape))
         return pulls
 
     def multipliers(self, pulls: Array) -> dict[str, Any]:

@@ -57,11 +57,15 @@ class Closing:
         self._units = point, natural_units(self.program, point.sizes)
         return self._units[1]
 
+    def offer(self, point: Point, tangent: Tangent) -> None:
+        """Offer a pair with no more repair than costs a few passes over the data."""
+        self.latest = point, tangent
+        self.bracket.offer(point, absorb(tangent, point.z))
+
     def start(
         self, point: Point, tangent: Tangent, known: Array | None = None, *, thorough: bool = False
     ) -> None:
         """Refine a proposed pair. `known` marks the rows whose multipliers were proposed too; by default, all."""
-        self.latest = point, tangent
         known = np.ones(self.program.height, bool) if known is None else known
         for _ in self._refinements(point, tangent, known, thorough):
             if self.done:
@@ -70,8 +74,7 @@ class Closing:
     def _refinements(self, point: Point, tangent: Tangent, known: Array, thorough: bool) -> Iterator[None]:
         """Offer the bracket one candidate after another, pausing after each."""
         bracket, program = self.bracket, self.program
-        yield bracket.offer(point, tangent)
-        yield bracket.offer(point, absorb(tangent, point.z))
+        yield self.offer(point, tangent)
         units = self.units(point)
         if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
             yield bracket.offer_point(Point(program, np.where(faint, 0.0, point.z)))
@@ -125,13 +128,15 @@ class Closing:
         self.claim = proposal.claim
         if proposal.point is not None and proposal.tangent is not None:
             self.solver = attempt.solver
-            self.start(proposal.point, proposal.tangent, thorough=attempt.whiten)
+            self.start(proposal.point, proposal.tangent, thorough=attempt.whiten and not attempt.cautious)
 
     def persist(self, attempts: int | None = None) -> None:
         is_linear = not self.program.curved.any() and not any(term.rule.curved for term in self.program.terms)
-        for attempt in FURTHER_ATTEMPTS[:attempts]:
+        for position, attempt in enumerate(FURTHER_ATTEMPTS[:attempts]):
             if self.done:
                 return
+            if position >= 2 and self.bracket.gap <= 3 * self.bracket.noise:
+                break  # rounding is all that is left
             if attempt.solver != "HIGHS" or is_linear:
                 self.solve(attempt)
         self.bracket.settle_loosely()
