@@ -10,6 +10,8 @@ from scipy import sparse
 from convexlin.inputs.arrays import is_missing
 from convexlin.inputs.limits import MAX_CLASSES
 
+MAX_COUNTED = 4_096
+
 
 def as_labels(y: Any, rows: int, name: str = "y") -> tuple[np.ndarray, np.ndarray]:
     """`classes` and `codes` with y = classes[codes]."""
@@ -44,6 +46,10 @@ def encode_array(labels: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]
         is_high = labels == high
         if np.count_nonzero(is_high) + np.count_nonzero(labels == low) == len(labels):
             return np.array([low, high], dtype=labels.dtype), is_high.astype(np.intp)
+        if labels.dtype.kind in "iu" and low > -MAX_COUNTED and high < MAX_COUNTED:  # nor do small integers
+            offsets = labels.astype(np.intp) - int(low)
+            seen = np.bincount(offsets) > 0
+            return (np.flatnonzero(seen) + int(low)).astype(labels.dtype), (np.cumsum(seen) - 1).take(offsets)
     classes = np.unique(labels)
     return classes, np.searchsorted(classes, labels)
 

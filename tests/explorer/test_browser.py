@@ -66,7 +66,9 @@ def page(chromium, notebook_url):
         page.locator('.jp-Notebook-ExecutionIndicator[data-status="idle"]').wait_for(state="attached")
         page.locator(".jp-Cell .cm-content").first.click()
         page.keyboard.press("Control+Enter")
-        page.locator(".convexlin-canvas svg").wait_for()
+        traceback = page.locator('[data-mime-type="application/vnd.jupyter.stderr"]', has_text="Traceback")
+        page.locator(".convexlin-canvas svg").or_(traceback).first.wait_for()
+        assert traceback.all_inner_texts() == []
         yield page
         browser.close()
 

@@ -76,6 +76,14 @@ def test_the_second_sorted_label_is_positive(labels):
     assert training_data(X[:2], labels).signs.tolist() == [1, -1]
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int64, np.uint64])
+def test_integer_labels_are_coded_in_sorted_order(dtype):
+    labels = np.array([127, -128, 5, 127]).astype(dtype)
+    data, (classes, codes) = training_data(X, labels), np.unique(labels, return_inverse=True)
+    assert data.classes.dtype == dtype and data.classes.tolist() == classes.tolist()
+    assert data.codes.tolist() == codes.tolist()
+
+
 def test_a_class_without_weight_is_absent():
     data = training_data(X, list("abcc"), [1, 0, 1, 1]).without_absent_rows()
     assert data.classes.tolist() == ["a", "c"] and data.signs.tolist() == [-1, 1, 1]
