@@ -64,7 +64,7 @@ def all_rows() -> dict[str, Row]:
 
 
 def _serve(pipe: Connection) -> None:
-    """In the worker: answer each request with None once the timing starts, and then with the timing."""
+    """In the worker: answer each request with None before and after the first call, then with the timing."""
     warnings.simplefilter("ignore")
     load = lru_cache(maxsize=1)(lambda name: all_rows()[name].data())
     while True:
@@ -83,7 +83,8 @@ def _serve(pipe: Connection) -> None:
                 start = time.perf_counter()
                 result = call()
                 times.append(time.perf_counter() - start)
-            pipe.send(None)
+                if len(times) == 1:
+                    pipe.send(None)
             pipe.send(Timing(min(times), row.score(result, X, y) if row.score else 1.0))
         except Exception as error:
             pipe.send(Timing(math.inf, failure=type(error).__name__))

@@ -28,7 +28,7 @@ class IndicatorRegression(LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         ridge = as_nonnegative(self.ridge, "ridge")
         data = self._training_data(X, y, sample_weight).without_absent_rows()
-        # Two indicators sum to 1, so the first needs no fit of its own.
+        # Of two indicators that sum to 1, the first needs no fit of its own.
         two = len(data.classes) == 2
         indicators = np.equal.outer(np.arange(two, len(data.classes)), data.codes)
         fit = solve_least_squares(data.X, indicators.T, data.weights, ridge=ridge)

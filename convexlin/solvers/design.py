@@ -17,6 +17,8 @@ from convexlin.solvers.threads import over_rows
 
 EPSILON = float(np.finfo(float).eps)
 BLOCK_ENTRIES = 1 << 20
+MAX_BLOCK_ROWS = 8192  # round-off in a sum of repeated values grows with its length
+MAX_COPIED_ENTRIES = 1 << 25
 # Past these sizes BLAS on centred blocks beats the kernels that centre on the fly.
 KERNEL_MAX_FEATURES = 256
 KERNEL_MAX_OUTPUTS = 16
@@ -84,7 +86,7 @@ class Design(ABC):
 
     def slices(self, n_rows: int | None = None, copies: int = 1) -> Iterator[slice]:
         """Ranges of rows small enough to hold `copies` dense blocks of."""
-        step = max(BLOCK_ENTRIES // (self.size * copies), 16)
+        step = min(max(BLOCK_ENTRIES // (self.size * copies), 16), MAX_BLOCK_ROWS)
         return (slice(i, i + step) for i in range(0, self.n_rows if n_rows is None else n_rows, step))
 
     @cached_property
@@ -118,7 +120,8 @@ class Design(ABC):
 
 class DenseDesign(Design):
     def __init__(self, X: np.ndarray, intercept: bool) -> None:
-        X = np.ascontiguousarray(X, dtype=float)
+        # The kernels are fastest on rows that are contiguous, but a large X is not worth a copy.
+        X = np.asarray(X, dtype=float, order="K" if X.size > MAX_COPIED_ENTRIES else "C")
         first = X[0].copy()
 
         def moments(start: int, stop: int) -> np.ndarray:
@@ -151,7 +154,9 @@ class DenseDesign(Design):
 
         def part(start: int, stop: int) -> np.ndarray:
             out = np.zeros((len(values), self.size))
-            row_kernels.add_row_sums(self.X, start, stop, self.center, self.factor, values, out)
+            for first in range(start, stop, MAX_BLOCK_ROWS):
+                last = min(first + MAX_BLOCK_ROWS, stop)
+                row_kernels.add_row_sums(self.X, first, last, self.center, self.factor, values, out)
             return out
 
         return _total(over_rows(part, self.n_rows, self.X.size * len(values)))

@@ -9,6 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from convexlin.solvers.design import EPSILON, Design, make_design
 from convexlin.solvers.roots import inverse_root, resolved_directions, stacked_root
+from convexlin.solvers.threads import blas_for
 
 MAX_FACTORISED = 4_000
 MAX_DENSE_ENTRIES = 100_000_000
@@ -59,7 +60,8 @@ def solve_least_squares(
     targets = np.ascontiguousarray(Y.T if Y.ndim == 2 else Y[None], dtype=float)
     l2 = np.zeros(design.size)
     l2[: design.n_features] = ridge * design.factor**2
-    newton_step, rank = _inverse_hessian(design, weights, ridge, l2)
+    with blas_for(min(design.size, design.n_rows)):
+        newton_step, rank = _inverse_hessian(design, weights, ridge, l2)
 
     def weighted(values: np.ndarray) -> np.ndarray:
         return values if weights is None else values * weights
@@ -128,15 +130,17 @@ def _inverse_root_by_qr(design: Design, weights: np.ndarray, ridge: float, l2: n
     errors = design.precision[:d] * np.sqrt((root**2).sum(axis=0) + total * mean**2)
     if ridge and d > max(design.n_rows, SMALL):
         # In the data's own units the penalty is round, so w lies in the span of the rows.
-        values, vectors, resolved = resolved_directions(root * design.scale, errors * design.scale)
+        values, vectors, resolved = resolved_directions(
+            root * design.scale, errors * design.scale, design.n_rows
+        )
         basis = vectors[resolved] / np.sqrt(values[resolved, None] ** 2 + ridge) * design.scale
     elif ridge:
         root = np.vstack([root, np.diag(np.sqrt(l2))])
         norms = np.where(design.factor > 0, np.linalg.norm(root, axis=0), 1.0)
-        values, vectors, resolved = resolved_directions(root / norms, errors / norms)
+        values, vectors, resolved = resolved_directions(root / norms, errors / norms, design.n_rows)
         basis = vectors[resolved] / values[resolved, None] / norms
     else:
-        values, vectors, resolved = resolved_directions(root, errors)
+        values, vectors, resolved = resolved_directions(root, errors, design.n_rows)
         basis = _least_norm(vectors[resolved], design) / values[resolved, None]
     if not design.intercept:
         return basis

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from convexlin.solvers.design import EPSILON
+from convexlin.solvers.design import EPSILON, Design
 
 ROUND_OFFS = 16
 MAX_GRAM_CONDITION = 1e8
@@ -23,16 +23,27 @@ def stacked_root(blocks: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def resolved_directions(
-    root: np.ndarray, errors: np.ndarray, complete: bool = False
+    root: np.ndarray, errors: np.ndarray, n_rows: int, complete: bool = False
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Singular values, right singular vectors as rows, and which of them stand above the data's round-off.
 
-    `errors` is the norm of the round-off in each column. `complete` adds a wide root's null space.
+    `errors` is the norm of the round-off in each column of the data, and the root was summed over `n_rows`
+    rows. `complete` adds a wide root's null space.
     """
     _, values, vectors = np.linalg.svd(root, full_matrices=complete and len(root) < root.shape[1])
     values = np.pad(values, (0, len(vectors) - len(values)))
-    floor = np.sqrt(vectors**2 @ errors**2) + EPSILON * values[0] * root.shape[1] ** 0.25
+    floor = np.sqrt(vectors**2 @ errors**2) + EPSILON * values[0] * (1 + (n_rows + root.shape[1]) ** 0.5 / 2)
     return values, vectors, values > ROUND_OFFS * floor
+
+
+def dependent_directions(design: Design) -> np.ndarray:
+    """Orthonormal rows that span the null space of the design."""
+    n = design.n_rows
+    if n >= design.size and inverse_root(design.gram(), n) is not None:
+        return np.zeros((0, design.size))
+    root = stacked_root(design.take(rows) for rows in design.slices())
+    _, vectors, resolved = resolved_directions(root, design.precision * n**0.5, n, complete=True)
+    return vectors[~resolved]
 
 
 def inverse_root(matrix: np.ndarray, unit: float) -> np.ndarray | None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from convexlin.solvers.design import make_design
 from convexlin.solvers.roots import inverse_root, resolved_directions, stacked_root
+from convexlin.solvers.threads import blas_for
 
 # The variance, as a share of the total, that stands in for none: small enough that a direction which
 # separates perfectly outweighs the others, and large enough that their evidence survives round-off.
@@ -73,11 +74,12 @@ class ClassScatter:
     def whiten(self, blends: list[Blend]) -> list[Whitening]:
         """By Cholesky where every blend is well conditioned, and otherwise from the rows by QR."""
         found = []
-        for blend in [] if self._wide else blends:
-            if (whitening := self._by_cholesky(blend)) is None:
-                break
-            found.append(whitening)
-        return found if len(found) == len(blends) else self._by_roots(blends)
+        with blas_for(min(self.design.size, self.design.n_rows)):
+            for blend in [] if self._wide else blends:
+                if (whitening := self._by_cholesky(blend)) is None:
+                    break
+                found.append(whitening)
+            return found if len(found) == len(blends) else self._by_roots(blends)
 
     def _by_cholesky(self, blend: Blend) -> Whitening | None:
         design, d = self.design, self.design.n_features
@@ -125,7 +127,7 @@ class ClassScatter:
         else:
             to_working, sphere = 1 / np.where(spread > 0, spread, np.inf), 0.0
         errors = design.precision[:d] * np.sqrt(spread**2 + total * grand_mean**2) * to_working
-        _, vectors, resolved = resolved_directions(everything * to_working, errors)
+        _, vectors, resolved = resolved_directions(everything * to_working, errors, design.n_rows)
         span = vectors[resolved]
         span_errors = np.sqrt(span**2 @ errors**2)
         span = span * to_working
@@ -138,7 +140,9 @@ class ClassScatter:
             if not len(span):
                 return Whitening(span, np.zeros(0, dtype=bool), 0.0, matrix)
             share = blend.pooled + blend.sphere + blend.own * self.counts[blend.k] / total
-            values, vectors, varied = resolved_directions(root @ span.T, np.sqrt(share) * span_errors, True)
+            values, vectors, varied = resolved_directions(
+                root @ span.T, np.sqrt(share) * span_errors, design.n_rows, complete=True
+            )
             variances = np.where(varied, values**2, 0.0) + blend.sphere * sphere
             flat = variances == 0
             # In the working coordinates the total scatter is 1, so a covariance is about 1/total.

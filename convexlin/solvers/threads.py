@@ -7,22 +7,31 @@ once, and cost nothing to compile.
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TypeVar
 
 import numba
+
+from convexlin.solvers.svm.blas import serial_blas
 
 T = TypeVar("T")
 
 # Multiply-adds of a memory-bound loop that take about as long as waking a thread several times over.
 WORK_PER_RANGE = 1_000_000
 MAX_RANGES = 8
+CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 @cache
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """One pool a process: a forked child inherits the parent's pool but not its threads."""
-    return ThreadPoolExecutor(min(MAX_RANGES, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+    return ThreadPoolExecutor(min(MAX_RANGES, CORES))
+
+
+def blas_for(order: int) -> AbstractContextManager[None]:
+    """One BLAS thread for matrices large enough to wake the others, but too small to gain from them."""
+    return serial_blas() if 40 < order < 700 else nullcontext()
 
 
 def over_rows(task: Callable[[int, int], T], n_rows: int, work: float) -> list[T]:
@@ -34,4 +43,16 @@ def over_rows(task: Callable[[int, int], T], n_rows: int, work: float) -> list[T
     if count < 2:
         return [task(0, n_rows)]
     edges = [n_rows * k // count for k in range(count + 1)]
-    return list(_pool(os.getpid()).map(task, edges[:-1], edges[1:]))
+    waiting, results = iter(range(count)), {}
+
+    def take_ranges() -> None:
+        for k in waiting:
+            results[k] = task(edges[k], edges[k + 1])
+
+    # The caller works too, so on a busy machine a helper that never wakes costs nothing.
+    helpers = [_pool(os.getpid()).submit(take_ranges) for _ in range(min(count, CORES) - 1)]
+    take_ranges()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    return [results[k] for k in range(count)]

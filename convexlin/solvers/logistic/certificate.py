@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convexlin.solvers.design import EPSILON
 from convexlin.solvers.logistic.losses import Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
 
@@ -35,10 +36,9 @@ def certify(
     if loss.design.intercept and not balanced:
         residuals = _balanced(loss, residuals)
     weighted = residuals * loss.costs
-    gradient = loss.design.tdot(weighted)
-    noise = gradient_noise(loss, weighted)
-    round_off = np.minimum(np.maximum(gradient, -noise), noise)
-    gradient -= round_off
+    # Each column of A has norm √n, which bounds the terms that the gradient sums.
+    terms = math.sqrt(loss.design.n_rows * np.einsum("ki,ki", weighted, weighted))
+    gradient, round_off = _denoised(loss, penalty, theta, loss.design.tdot(weighted), terms)
     if gradient[:, penalty.count :].any():
         return Certificate(np.zeros_like(residuals), 0.0)  # p = y is always feasible
     shrink, conjugate = penalty.conjugate(gradient)
@@ -48,18 +48,22 @@ def certify(
     return Certificate(residuals, bound) if bound > 0 else Certificate(np.zeros_like(residuals), 0.0)
 
 
-def gradient_noise(loss: Loss, weighted: np.ndarray) -> np.ndarray:
-    """The round-off in Aᵀ·weighted; each column of A has norm √n."""
-    size = math.sqrt(loss.design.n_rows * np.einsum("ki,ki", weighted, weighted))
-    return ROUND_OFFS * size * loss.design.precision
+def _denoised(
+    loss: Loss, penalty: Penalty, theta: np.ndarray, gradient: np.ndarray, terms: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient moved towards stationarity by at most its round-off, and that round-off."""
+    n = loss.design.n_rows  # round-off adds up at random, but steadily over sorted, repeated values
+    noise = terms * (ROUND_OFFS * loss.design.precision + EPSILON * (math.sqrt(n) + n / 100))
+    slope = penalty.slope(theta)
+    excess = gradient + slope
+    round_off = np.minimum(np.maximum(excess, -noise), noise)
+    return (excess - round_off) - slope, round_off
 
 
 def estimated_gap(loss: Loss, penalty: Penalty, point: Point) -> float:
     """What `certify` would find for a penalised problem with the intercept in balance, at no cost."""
-    noise = ROUND_OFFS * point.loss * loss.design.precision
-    gradient = point.gradient - np.minimum(np.maximum(point.gradient, -noise), noise)
+    gradient = _denoised(loss, penalty, point.theta, point.gradient, point.loss)[0]
     shrink, conjugate = penalty.conjugate(gradient)
-    # Measured at the gradient as it is, round-off would be counted on one side only.
     pairing = float(np.vdot(point.theta[:, : penalty.count], gradient[:, : penalty.count]))
     return abs(penalty.value(point.theta) + conjugate + shrink * pairing) + (1 - shrink) ** 2 * point.loss
 

@@ -9,10 +9,12 @@ import numpy as np
 from convexlin.solvers.design import Design, make_design
 from convexlin.solvers.logistic.iterative import MAX_DIRECT_SIZE
 from convexlin.solvers.logistic.losses import Loss, Point, make_loss
-from convexlin.solvers.logistic.newton import Outcome, minimise
+from convexlin.solvers.logistic.newton import Outcome
+from convexlin.solvers.logistic.path import around_heavy_rows, minimise_penalised
 from convexlin.solvers.logistic.penalty import Penalty
 from convexlin.solvers.logistic.separation import Separation, minimise_unpenalised
 from convexlin.solvers.logistic.wide import minimise_on_working_sets, row_space
+from convexlin.solvers.threads import blas_for
 
 MAX_ROW_SPACE_ENTRIES = 50_000_000
 WORKING_SET_FEATURES = 150
@@ -88,7 +90,8 @@ def solve_logistic(
     design = make_design(X, intercept)
     loss = make_loss(design, codes, row_costs, n_classes)
     penalty = Penalty(design, l1, l2)
-    with np.errstate(over="ignore", invalid="ignore"):  # the line search rejects what overflows
+    # The line search rejects what overflows.
+    with np.errstate(over="ignore", invalid="ignore"), blas_for(min(loss.size, loss.outputs * len(codes))):
         outcome, separation = _solve(loss, penalty, _starting_point(loss, penalty, start), tol)
 
     def by_row(values: np.ndarray) -> np.ndarray:
@@ -97,12 +100,11 @@ def solve_logistic(
             values[:, present] = stored
         return values[0] if n_classes == 2 else values.T
 
-    gap = outcome.value - outcome.certificate.bound
     return LogisticSolution(
         *_coefficients(design, outcome.point.theta),
         value=outcome.value,
         lower=min(outcome.certificate.bound, outcome.value),
-        converged=gap <= tol * outcome.value or (separation is not None and separation.infimum == 0),
+        converged=outcome.gap <= tol * outcome.value or (separation is not None and separation.infimum == 0),
         iterations=outcome.steps,
         codes=all_codes,
         residuals=by_row(outcome.certificate.residuals),
@@ -133,26 +135,34 @@ def _starting_point(
 def _solve(loss: Loss, penalty: Penalty, start: Point, tol: float) -> tuple[Outcome, Separation | None]:
     design = loss.design
     n, d = design.n_rows, design.n_features
-    if penalty.has_l1:
-        wide = d > WORKING_SET_FEATURES and (50 * d > n or d > 1000)
-        return (minimise_on_working_sets if wide else minimise)(loss, penalty, start, tol), None
-    reducible = d > max(1.5 * n, 50) and n * d <= MAX_ROW_SPACE_ENTRIES and n * loss.outputs < MAX_DIRECT_SIZE
+    if penalty.has_l1 and d > WORKING_SET_FEATURES and (50 * d > n or d > 1000):
+        return minimise_on_working_sets(loss, penalty, start, tol), None
+    reducible = (
+        not penalty.has_l1
+        and d > max(1.5 * n, 50)
+        and n * d <= MAX_ROW_SPACE_ENTRIES
+        and n * loss.outputs < MAX_DIRECT_SIZE
+    )
     if reducible and (not penalty.has_l2 or (isinstance(design.X, np.ndarray) and n <= 500)):
         return _solve_in_row_space(loss, penalty, tol)
-    if penalty.has_l2:
-        return minimise(loss, penalty, start, tol), None
+    if penalty.count:
+        return minimise_penalised(loss, penalty, start, tol), None
     if loss.size > MAX_DIRECT_SIZE:
         raise TooManyCoefficients(
             f"X: logistic regression with no penalty is limited to {MAX_DIRECT_SIZE:,} coefficients, and "
             f"this one has {loss.size:,}. Give a finite C."
         )
-    return minimise_unpenalised(loss, start, tol)
+    return minimise_unpenalised(loss, penalty, around_heavy_rows(loss, penalty, start), tol)
 
 
 def _solve_in_row_space(loss: Loss, penalty: Penalty, tol: float) -> tuple[Outcome, Separation | None]:
     design = loss.design
     coordinates, basis = row_space(loss, penalty.has_l2)
     small = loss.on(make_design(coordinates, design.intercept))
+
+    if not penalty.has_l2:  # a short column carries the round-off of the longest
+        spread = np.append(small.design.factor * small.design.scale.max(), 0.0)[: small.design.size]
+        small.design.precision = small.design.precision + 4 * design.precision.max() * spread
 
     def lifted(theta: np.ndarray) -> np.ndarray:
         v, b = small.design.to_original(theta)

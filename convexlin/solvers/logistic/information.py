@@ -31,7 +31,7 @@ def standard_errors(
     if basis is None:
         root = stacked_root(loss.root(residuals, rows)[:, :free] for rows in design.slices(copies=K * K))
         column_errors = np.tile(design.precision, K)[:free] * np.linalg.norm(root, axis=0)
-        values, vectors, resolved = resolved_directions(root, column_errors, complete=True)
+        values, vectors, resolved = resolved_directions(root, column_errors, n, complete=True)
         basis, flat = vectors[resolved] / values[resolved, None], vectors[~resolved]
 
     def spread(vectors: np.ndarray) -> np.ndarray:

@@ -31,6 +31,10 @@ class IterativeSteps:
     def exact(self) -> bool:
         return self._direct is not None and self._direct.exact
 
+    @property
+    def nearly_exact(self) -> bool:
+        return self._direct is not None and self._direct.nearly_exact
+
     def sharpen(self) -> bool:
         if self._direct is not None:
             return self._direct.sharpen()

@@ -52,7 +52,7 @@ def _factor(hessian: np.ndarray, face: np.ndarray) -> np.ndarray:
             first, second = above[0], below[0] if i + 1 < j else 0.0
             for k in range(size - j):
                 line[k] -= first * above[k] + second * below[k]
-        line[0] = max(line[0], 1e-14 * hessian[face[j], face[j]])
+        line[0] = max(line[0], 1e-15 * hessian[face[j], face[j]])
         scale = 1 / np.sqrt(line[0])
         for k in range(size - j):
             line[k] *= scale

@@ -16,6 +16,8 @@ from convexlin.solvers.logistic import kernels
 from convexlin.solvers.threads import over_rows
 
 TINY = 1e-300
+SMALL_ENTRIES = 150_000
+HEAVY = 1e3  # times the ordinary cost
 UNREACHABLE = 1e100  # a score so far behind that its class has no probability
 
 
@@ -41,6 +43,15 @@ class Loss(ABC):
         self.left_out = left_out
         self.size = outputs * design.size
         self._fused = isinstance(design, DenseDesign) and outputs <= KERNEL_MAX_OUTPUTS and left_out is None
+
+    @cached_property
+    def ordinary_cost(self) -> float:
+        sample = np.sort(self.costs[:: 1 + len(self.costs) // 32])
+        return float(sample[len(sample) // 4])
+
+    @cached_property
+    def has_heavy_rows(self) -> bool:
+        return bool(self.costs.max() > HEAVY * self.ordinary_cost)
 
     def without(self, pairs: np.ndarray) -> Self:
         """The loss in the limit where the margins of these pairs are infinite."""
@@ -179,18 +190,32 @@ class SoftmaxLoss(Loss):
     def hessian(self, residuals: np.ndarray, samples: float | None = None) -> np.ndarray:
         """A sum over pairs of classes of (e_j − e_k)(e_j − e_k)ᵀ ⊗ Aᵀdiag(cost·p_j·p_k)A: nothing cancels."""
         K, size, p = self.outputs, self.design.size, self.probabilities(residuals)
-        weighted, stride = p * self.costs, None
-        if samples:
-            mass = np.einsum("ki,i", self.curvature(residuals), self.costs * self.design.row_norms).sum() / 2
-            stride = mass / (samples * (K - 1))
+        if not samples and len(self.codes) * self.size <= SMALL_ENTRIES:
+            rows = (p[:, None] * self._weighted_columns).reshape(self.size, -1)
+            blocks = (rows @ rows.T).reshape(K, size, K, size)
+        else:
+            blocks = self._pair_grams(residuals, p, samples)
+        diagonal = np.einsum("kakb->kab", blocks)
+        diagonal[...] = 0.0
+        diagonal -= blocks.sum(axis=2)
+        return np.negative(blocks, out=blocks).reshape(self.size, self.size)
+
+    @cached_property
+    def _weighted_columns(self) -> np.ndarray:
+        return np.multiply(self.design.take(slice(None)).T, np.sqrt(self.costs), order="C")
+
+    def _pair_grams(self, residuals: np.ndarray, p: np.ndarray, samples: float | None) -> np.ndarray:
+        K, size, weighted = self.outputs, self.design.size, p * self.costs
+        if samples:  # a rare class gets as many as a common one
+            strides = (
+                np.einsum("ki,i", self.curvature(residuals), self.costs * self.design.row_norms) / samples
+            )
         hessian = np.zeros((K, size, K, size))
         for j, k in combinations(range(K), 2):
-            hessian[j, :, k] = hessian[k, :, j] = self._gram(weighted[j] * p[k], stride)
-        diagonal = hessian.sum(axis=2)
-        np.negative(hessian, out=hessian)
-        for k in range(K):
-            hessian[k, :, k] = diagonal[k]
-        return hessian.reshape(self.size, self.size)
+            hessian[j, :, k] = hessian[k, :, j] = self._gram(
+                weighted[j] * p[k], samples and min(strides[j], strides[k])
+            )
+        return hessian
 
     def curvature(self, residuals: np.ndarray) -> np.ndarray:
         return np.maximum(np.abs(residuals) - residuals * residuals, 0.0)

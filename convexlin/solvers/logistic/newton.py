@@ -9,8 +9,10 @@ from convexlin.solvers.logistic.certificate import Certificate, certify, estimat
 from convexlin.solvers.logistic.iterative import choose_steps
 from convexlin.solvers.logistic.losses import Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
+from convexlin.solvers.logistic.steps import fall
 
-MAX_STEPS = 500
+MAX_STEPS = 300
+BOLDNESS = 0.6
 PATIENCE = 4  # failed certificates without progress before the method is sharpened
 
 
@@ -21,6 +23,10 @@ class Outcome(NamedTuple):
     step: np.ndarray  # the last Newton step
     steps: int
 
+    @property
+    def gap(self) -> float:
+        return self.value - self.certificate.bound
+
 
 def minimise(
     loss: Loss,
@@ -28,32 +34,51 @@ def minimise(
     start: Point,
     tol: float,
     interrupt: Callable[[Point, np.ndarray, bool], bool] | None = None,
+    max_steps: int = MAX_STEPS,
 ) -> Outcome:
     """`interrupt(point, step, settled)` is asked after each step, and may end the search early."""
     steps = choose_steps(loss, penalty)
     point, value = start, start.loss + penalty.value(start.theta)
-    ordinary = _ordinary_value(loss)
-    previous, best_gap, failures = np.inf, np.inf, 0
+    # What rows of ordinary cost could add up to: a few huge costs must not hide the other rows.
+    ordinary = 10 * len(loss.costs) * loss.ordinary_cost
+    previous, best_gap, failures, caution = np.inf, np.inf, 0, 0.0
+    # Unbalanced classes have a small loss already, and there a longer step overshoots.
+    bold = loss.outputs == 1 and start.loss > 0.5 * loss.costs.sum()
     certificate, step, count = None, np.zeros_like(start.theta), 0
-    while count < MAX_STEPS:
+    while count < max_steps:
         count += 1
-        base, step, exact = point, steps.step(point), steps.exact
-        decrement = _decrement(penalty, base, step)
-        point, value, moved = _line_search(loss, penalty, base, value, step, decrement)
-        settled = not moved or decrement <= tol * (
+        # A badly misclassified row has slope but next to no curvature, which sends Newton's step far off.
+        # After a step that had to be cut, the curvature is taken with p moved a little towards y.
+        base, step = (
+            point,
+            steps.step(point._replace(residuals=(1 - caution) * point.residuals) if caution else point),
+        )
+        exact = steps.exact
+        decrement = fall(penalty, base, step)
+        point, value, length = _line_search(loss, penalty, base, value, step, decrement, bold)
+        bold = bold and length > 1
+        cut = length < 0.3 and decrement > tol * value and (length > 0 or not caution)
+        cautious, caution = caution, 0.1 if cut else caution / 30 if caution > 1e-3 else 0.0
+        if cut or (cautious and exact):
+            continue
+        settled = not length or decrement <= tol * (
             value if decrement > 0.7 * previous else min(value, ordinary)
         )
-        previous = decrement
+        if exact and not settled and length == 1 and abs(decrement - previous) < 0.02 * previous:
+            steps.sharpen()  # full steps that get no shorter are held back by the factorisation's round-off
+        progress, previous = 1e-16 * value < decrement < 0.7 * previous, decrement
         if interrupt is not None and interrupt(point, step, settled and exact):
             break
         if not exact and not penalty.count:
             if settled:
                 steps.sharpen()
             continue
-        if exact and not settled:
+        if not settled and (exact or decrement > 100 * tol * min(value, ordinary)):
             continue
         gap = 0.0 if exact else estimated_gap(loss, penalty, point)
-        if gap <= tol * value / 2 and (settled or decrement <= 100 * tol * min(value, ordinary)):
+        if settled and gap > 100 * tol * value and steps.nearly_exact:
+            steps.sharpen()  # an exact step gives a far better dual point
+        if gap <= tol * value / 2:
             certificate = (
                 certify(loss, penalty, point.theta, base, step, balanced=not failures and best_gap == np.inf)
                 if exact
@@ -62,7 +87,7 @@ def minimise(
             if (gap := value - certificate.bound) <= tol * value:
                 break
         if settled:
-            failures = 0 if gap < best_gap / 2 else failures + 1
+            failures = 0 if progress or gap < best_gap / 2 else failures + 1
             best_gap = min(gap, best_gap)
             if failures >= PATIENCE:
                 if not steps.sharpen():
@@ -73,33 +98,29 @@ def minimise(
     return Outcome(point, value, certificate, step, count)
 
 
-def _ordinary_value(loss: Loss) -> float:
-    """The loss that rows of typical cost could add up to: a few huge costs must not hide the other rows."""
-    sample = np.sort(loss.costs[:: 1 + len(loss.costs) // 32])
-    return 10.0 * len(loss.costs) * float(sample[len(sample) // 4])
-
-
-def _decrement(penalty: Penalty, point: Point, step: np.ndarray) -> float:
-    """The first-order fall of the objective along a step; for a Newton step, twice the fall expected."""
-    slope = np.vdot(point.gradient + penalty.l2 * point.theta, step)
-    if penalty.has_l1:
-        slope += (penalty.l1 * (np.abs(point.theta + step) - np.abs(point.theta))).sum()
-    return -float(slope)
-
-
 def _line_search(
-    loss: Loss, penalty: Penalty, point: Point, value: float, step: np.ndarray, decrement: float
-) -> tuple[Point, float, bool]:
-    """Backtrack until the objective falls, or changes by no more than its round-off."""
+    loss: Loss, penalty: Penalty, point: Point, value: float, step: np.ndarray, decrement: float, bold: bool
+) -> tuple[Point, float, float]:
+    """Backtrack until the objective falls, or changes by no more than its round-off.
+
+    Far from the optimum Newton's step falls short, since curvature fades as the fit improves. For Gaussian
+    classes and w = 0 it does so by the factor 1 − R², and decrement/value is about 1.4·R².
+    """
+    if bold and 0.01 * value < decrement < 2 * value:
+        length, theta = 1 / (1 - min(BOLDNESS * decrement / value, 0.6)), point.theta + step
+        further = theta + (length - 1) * step
+        trial = loss.at(np.where(further * theta > 0, further, 0.0) if penalty.has_l1 else further)
+        if (trial_value := trial.loss + penalty.value(trial.theta)) < value - 0.45 * decrement:
+            return trial, trial_value, length
     length = 1.0
     for attempt in range(40):
         trial = loss.at(point.theta + length * step if attempt else point.theta + step)
         trial_value = trial.loss + penalty.value(trial.theta)
         rise = trial_value - value
         if rise <= 1e-13 * value - 1e-4 * length * decrement:
-            return trial, trial_value, True
+            return trial, trial_value, length
         if not length * decrement > 1e-14 * value:
             break
         best = length * decrement / (2 * (rise + length * decrement))
-        length *= min(best, 0.5) if best > 0.1 else 0.1
-    return point, value, False
+        length *= min(best, 0.5) if best > 0.1 else 0.4 if attempt < 4 else 0.1
+    return point, value, 0.0

@@ -1,13 +1,16 @@
 """The penalty Σ ½·l2ⱼθⱼ² + l1ⱼ|θⱼ| in the design's coordinates, and its conjugate."""
 
+from functools import cached_property
+
 import numpy as np
 
 from convexlin.solvers.design import Design
+from convexlin.solvers.roots import dependent_directions
 
 
 class Penalty:
     def __init__(self, design: Design, l1: float, l2: float) -> None:
-        self.strengths = l1, l2
+        self._design, self._strengths = design, (l1, l2)
         self.has_l1, self.has_l2 = l1 > 0, l2 > 0
         d = design.n_features
         self.l1, self.l2 = np.zeros((2, design.size))
@@ -18,11 +21,19 @@ class Penalty:
         self.count = d if self.has_l1 or self.has_l2 else 0
 
     def on(self, design: Design) -> "Penalty":
-        return Penalty(design, *self.strengths)
+        return Penalty(design, *self._strengths)
+
+    @cached_property
+    def undetermined(self) -> np.ndarray:
+        """Directions that neither the data nor the penalty see, along which round-off would move θ freely."""
+        return np.zeros((0, len(self.l2))) if self.count else dependent_directions(self._design)
 
     def value(self, theta: np.ndarray) -> float:
         value = 0.5 * float(np.vdot(self.l2 * theta, theta))
         return value + float(np.vdot(self.l1 * np.sign(theta), theta)) if self.has_l1 else value
+
+    def slope(self, theta: np.ndarray) -> np.ndarray:
+        return self.l2 * theta + self.l1 * np.sign(theta) if self.has_l1 else self.l2 * theta
 
     def conjugate(self, gradient: np.ndarray) -> tuple[float, float]:
         """The largest s ≤ 1 at which the conjugate at −s·gradient is finite, and its value there.

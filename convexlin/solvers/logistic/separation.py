@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convexlin.solvers.design import EPSILON
 from convexlin.solvers.logistic.certificate import Certificate
 from convexlin.solvers.logistic.losses import Loss, Point
 from convexlin.solvers.logistic.newton import Outcome, minimise
@@ -25,13 +26,14 @@ class Separation(NamedTuple):
     infimum: float
 
 
-def minimise_unpenalised(loss: Loss, start: Point, tol: float) -> tuple[Outcome, Separation | None]:
+def minimise_unpenalised(
+    loss: Loss, penalty: Penalty, start: Point, tol: float
+) -> tuple[Outcome, Separation | None]:
     """Under separation, the outcome is a point far enough along the direction to be within `tol`."""
-    penalty = Penalty(loss.design, 0.0, 0.0)
     first = _search(loss, penalty, start, tol)
     if _all_right(first.point):
         return _follow(loss, first, first.point.theta, loss.pairs, tol)
-    if not _drifting(loss, first.step).any() and _well_conditioned(loss, first.point):
+    if not _drifting(loss, first.step).any() and _well_conditioned(loss, penalty, first.point):
         return first, None
 
     doubtful, outcome, steps = np.zeros_like(loss.pairs), first, first.steps
@@ -44,8 +46,11 @@ def minimise_unpenalised(loss: Loss, start: Point, tol: float) -> tuple[Outcome,
         steps += outcome.steps
     found = _separate(loss, doubtful, [first.step, first.point.theta, outcome.point.theta])
     if found is None:
-        outcome = minimise(loss, penalty, first.point, tol)
-        return outcome._replace(steps=steps + outcome.steps), None
+        outcome = minimise(loss, penalty, first.point, tol, lambda point, step, settled: _all_right(point))
+        outcome = outcome._replace(steps=steps + outcome.steps)
+        if _all_right(outcome.point):  # through a gap too narrow for the linear programme
+            return _follow(loss, outcome, outcome.point.theta, loss.pairs, tol)
+        return outcome, None
     direction, pairs = found
     if (pairs != loss.pairs).any():
         rest = loss.without(pairs)
@@ -69,11 +74,14 @@ def _drifting(loss: Loss, step: np.ndarray) -> np.ndarray:
     return drifting if loss.left_out is None else drifting & ~loss.left_out
 
 
-def _well_conditioned(loss: Loss, point: Point) -> bool:
-    """Whether Newton's step can be trusted in every direction."""
-    free = loss.design.size * max(loss.outputs - 1, 1)
+def _well_conditioned(loss: Loss, penalty: Penalty, point: Point) -> bool:
+    """Whether Newton's step can be trusted in every direction that the data determine."""
+    moved = max(loss.outputs - 1, 1)
+    free = moved * loss.design.size
     eigenvalues = np.linalg.eigvalsh(loss.hessian(point.residuals)[:free, :free])
-    return bool(eigenvalues[0] > 10 * INVISIBLE * eigenvalues[-1])
+    return bool(
+        eigenvalues[min(moved * len(penalty.undetermined), free - 1)] > 10 * INVISIBLE * eigenvalues[-1]
+    )
 
 
 def _doubtful(loss: Loss, outcome: Outcome) -> np.ndarray:
@@ -91,9 +99,11 @@ def _null_space(loss: Loss, pairs: np.ndarray) -> tuple[np.ndarray, float]:
         return np.eye(loss.size), 0.0
     parts = loss.design.slices(len(rows), copies=loss.outputs)
     root = stacked_root(loss.pair_rows(classes[part], rows[part]) for part in parts)
-    values, vectors, resolved = resolved_directions(root, errors * np.sqrt(len(rows)), complete=True)
+    values, vectors, resolved = resolved_directions(
+        root, errors * np.sqrt(len(rows)), len(rows), complete=True
+    )
     condition = values[0] / values[resolved].min() if resolved.any() else 1.0
-    return vectors[~resolved], 64 * errors.max() * condition
+    return vectors[~resolved], 64 * (errors.max() + EPSILON * len(rows) ** 0.5) * condition
 
 
 def _separate(

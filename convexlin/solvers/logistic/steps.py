@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 from scipy.linalg import lapack
 
+from convexlin.solvers.design import EPSILON
 from convexlin.solvers.logistic.lasso import lasso_step
 from convexlin.solvers.logistic.losses import TINY, Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
@@ -13,20 +14,21 @@ from convexlin.solvers.roots import resolved_directions, stacked_root
 JITTER = 1e-13
 # Multiply-adds of an exact Hessian below which it costs less than the steps that it saves.
 CHEAP_HESSIAN = 600_000
-SAMPLES_PER_COEFFICIENT = 15
+SAMPLES_PER_COEFFICIENT = 20
 
 
 class Level(IntEnum):
     SAMPLED = 0
     EXACT = 1
-    ROOT = 2  # by QR, which resolves twice the digits
+    ROOT = 2  # by QR, which resolves twice the digits; under an L1 penalty, only without jitter
 
 
 class DirectSteps:
     def __init__(self, loss: Loss, penalty: Penalty) -> None:
         self.loss, self.penalty = loss, penalty
         cheap = loss.design.n_rows * loss.size**2 <= CHEAP_HESSIAN
-        self.level = Level.EXACT if cheap else Level.SAMPLED
+        # Beside heavy rows, a sample would miss all the others.
+        self.level = Level.EXACT if cheap or loss.has_heavy_rows else Level.SAMPLED
         self._samples = float(SAMPLES_PER_COEFFICIENT * (loss.design.size + 10))
         self._hessian = np.empty((0, 0))
         self._last: Point | None = None
@@ -36,25 +38,33 @@ class DirectSteps:
     def exact(self) -> bool:
         return self.level > Level.SAMPLED
 
+    @property
+    def nearly_exact(self) -> bool:
+        """Whether the sample has grown so large that all rows are used."""
+        return self._samples > 0.7 * self.loss.design.n_rows
+
     def sharpen(self) -> bool:
         """Change to a more accurate method, if there is one."""
-        if self.level == (Level.EXACT if self.penalty.has_l1 else Level.ROOT):
+        if self.level == Level.ROOT:
             return False
         self.level = Level(self.level + 1)
         return True
 
     def step(self, point: Point) -> np.ndarray:
+        step = self._step(point)
+        if not self.penalty.count and len(flat := self.penalty.undetermined):
+            step -= step @ flat.T @ flat
+        return step
+
+    def _step(self, point: Point) -> np.ndarray:
         gradient = point.gradient + self.penalty.l2 * point.theta
-        if self.level == Level.ROOT:
+        if self.level == Level.ROOT and not self.penalty.has_l1:
             return self._root_step(point, gradient)
-        if self.level == Level.EXACT:
+        if self.exact:
             return self._solve(self.loss.hessian(point.residuals), point, gradient)
         self._track(point)
         step = self._solve(self._hessian.copy(), point, gradient)
-        decrement = -np.vdot(gradient, step) - np.vdot(
-            np.broadcast_to(self.penalty.l1, step.shape), np.abs(point.theta + step) - np.abs(point.theta)
-        )
-        self._decrements = [self._decrements[1], float(decrement)]
+        self._decrements = [self._decrements[1], fall(self.penalty, point, step)]
         return step
 
     def _track(self, point: Point) -> None:
@@ -63,27 +73,28 @@ class DirectSteps:
         earlier, latest = self._decrements
         far = latest > 0.02 * point.loss
         if last is None or far or latest > 0.2 * earlier:
-            if last is not None and not far:
+            if not far or latest > earlier:
                 self._samples *= 3
             elif last is not None and latest < 0.2 * point.loss:
                 self._samples *= 2
-            everything = self._samples > 0.7 * self.loss.design.n_rows
-            self._hessian = self.loss.hessian(point.residuals, None if everything else self._samples)
+            self._hessian = self.loss.hessian(point.residuals, None if self.nearly_exact else self._samples)
             if not far:
                 self._decrements = [np.inf, np.inf]
             return
         moved, turned = (point.theta - last.theta).ravel(), (point.gradient - last.gradient).ravel()
-        expected = np.einsum("jk,k", self._hessian, moved)
+        expected = self._hessian @ moved
         actual, modelled = np.vdot(moved, turned), np.vdot(moved, expected)
         if actual > 1e-3 * modelled > 0:
-            self._hessian += np.outer(turned, turned / actual)
-            self._hessian -= np.outer(expected, expected / modelled)
+            gained, lost = turned / np.sqrt(actual), expected / np.sqrt(modelled)
+            self._hessian += np.array([gained, lost]).T @ np.array([gained, -lost])
 
     def _solve(self, hessian: np.ndarray, point: Point, gradient: np.ndarray) -> np.ndarray:
         """Overwrites the Hessian."""
         K, size = gradient.shape
         diagonal = hessian.ravel()[:: K * size + 1].reshape(K, size)
-        diagonal *= 1 + JITTER
+        diagonal *= 1 + (JITTER if self.level < Level.ROOT else 2 * EPSILON)
+        if not self.penalty.count:  # a column may be mere round-off in all the rows that still count
+            diagonal += EPSILON * diagonal.max(axis=1, keepdims=True)
         diagonal += self.penalty.l2 + TINY
         if self.penalty.has_l1:
             l1 = self.penalty.l1 if K == 1 else np.tile(self.penalty.l1, K)
@@ -107,12 +118,23 @@ class DirectSteps:
         root = np.vstack([stacked_root(blocks), np.diag(np.tile(np.sqrt(self.penalty.l2), K))])
         norms = np.linalg.norm(root, axis=0)
         norms[norms == 0] = 1.0
+        weight = np.sqrt(loss.curvature(point.residuals) @ loss.costs).repeat(loss.design.size)
         # A penalised coefficient is pinned by its penalty, however imprecise its column.
-        precision = np.tile(loss.design.precision, K) * np.linalg.norm(root[: -loss.size], axis=0) / norms
-        values, vectors, resolved = resolved_directions(root / norms, precision)
+        precision = (
+            np.tile(loss.design.precision, K) * (np.linalg.norm(root[: -loss.size], axis=0) + weight) / norms
+        )
+        values, vectors, resolved = resolved_directions(root / norms, precision, len(loss.codes))
         basis = vectors[resolved] / values[resolved, None] / norms
         step = -(basis @ gradient.ravel() @ basis).reshape(gradient.shape)
         return step if K == 1 else step - step.mean(axis=0)
+
+
+def fall(penalty: Penalty, point: Point, step: np.ndarray) -> float:
+    """The first-order fall of the objective along a step; for a Newton step, twice the fall expected."""
+    slope = np.vdot(point.gradient + penalty.l2 * point.theta, step)
+    if penalty.has_l1:
+        slope += ((np.abs(point.theta + step) - np.abs(point.theta)) @ penalty.l1).sum()
+    return -float(slope)
 
 
 def solve_positive(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ import numpy as np
 from convexlin.solvers.design import make_design
 from convexlin.solvers.logistic.certificate import certify
 from convexlin.solvers.logistic.losses import Loss, Point
-from convexlin.solvers.logistic.newton import Outcome, minimise
+from convexlin.solvers.logistic.newton import Outcome
+from convexlin.solvers.logistic.path import minimise_penalised
 from convexlin.solvers.logistic.penalty import Penalty
 
 FIRST_COLUMNS = 40
@@ -24,7 +25,9 @@ def minimise_on_working_sets(loss: Loss, penalty: Penalty, point: Point, tol: fl
         columns = np.sort(np.argpartition(-pull, count - 1)[:count])
         kept = np.append(columns, d) if design.intercept else columns
         part = loss.on(make_design(X[:, columns], design.intercept))
-        outcome = minimise(part, penalty.on(part.design), part.at(point.theta.take(kept, axis=1)), goal)
+        outcome = minimise_penalised(
+            part, penalty.on(part.design), part.at(point.theta.take(kept, axis=1)), goal
+        )
         theta = np.zeros_like(point.theta)
         theta[:, kept], steps = outcome.point.theta, steps + outcome.steps
         point = loss.at(theta)
