@@ -46,7 +46,7 @@ class Stationarity:
 
 @dataclass(frozen=True, eq=False)
 class Slope:
-    """The multipliers are the weight times a subgradient of the atom (of minus a concave one) in its arguments that vary."""
+    """The multipliers are the weight times a subgradient of the atom, or of minus a concave one."""
 
     multipliers: list[cp.Expression]
     weight: cp.Expression
@@ -169,7 +169,8 @@ def _stationarity(printer: Printer, step: Stationarity) -> Row:
 
 def _slope(printer: Printer, step: Slope) -> Row:
     """u ∈ w∂[f(z)] at z = the argument."""
-    outline, places = copy.copy(step.atom), []
+    outline = copy.copy(step.atom)
+    places: list[Math] = []
     outline.args = list(step.atom.args)
     for position, argument in enumerate(step.atom.args):
         if not argument.is_constant() and not isinstance(argument, cp.Variable):

@@ -1,4 +1,4 @@
-"""The only module that touches cvxpy's non-public API; tests/derive/test_cvxpy_facts.py pins what it assumes."""
+"""What needs cvxpy's non-public API. tests/derive/test_cvxpy_facts.py pins what it assumes."""
 
 from __future__ import annotations
 
@@ -98,7 +98,7 @@ def _shaped(expression: cp.Expression, shape: tuple[int, ...]) -> cp.Expression:
 
 
 def _perspective_form(atom: PerspectiveAtom) -> tuple[cp.Expression, list[cp.Constraint]]:
-    """s·f(x/s) is the conic form of f with each constant term times s. cvxpy's rule would freeze Parameters."""
+    """s·f(x/s) is the conic form of f with each constant term times s. cvxpy's rule fixes Parameters."""
     scale, *inputs = atom.args
     constraints: list[cp.Constraint] = []
 

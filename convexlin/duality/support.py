@@ -10,9 +10,9 @@ from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.expressions.leaf import Leaf
 
 from convexlin.duality.cvxpy_internals import parts
+from convexlin.inputs.limits import MAX_SEMIDEFINITE_ORDER
 
 MAX_DEPTH = 200  # cvxpy's own analysis recurses, and overflows Python's stack soon after this
-MAX_SEMIDEFINITE_SIDE = 2000
 
 _DISCRETE = ("boolean", "integer")
 _COMPLEX = ("complex", "imag", "hermitian")
@@ -37,8 +37,8 @@ def require_supported(problem: cp.Problem) -> None:
                 continue
             if isinstance(node, cp.FiniteSet):
                 raise UnsupportedProblem(
-                    "problem has a FiniteSet constraint, so it is discrete; replace it by bounds to study the "
-                    "relaxation"
+                    "problem has a FiniteSet constraint, so it is discrete; replace it by bounds to "
+                    "study the relaxation"
                 )
             if isinstance(node, _SPECTRAL):
                 _check_side(node.args[0].shape[-1])
@@ -49,8 +49,8 @@ def require_supported(problem: cp.Problem) -> None:
         level = list(below.values())
     else:
         raise UnsupportedProblem(
-            f"problem has an expression nested more than {MAX_DEPTH} deep; give intermediate results their own "
-            "variables and equality constraints"
+            f"problem has an expression nested more than {MAX_DEPTH} deep; give intermediate results "
+            "their own variables and equality constraints"
         )
     if not problem.is_dcp():
         raise UnsupportedProblem(f"problem is not DCP: {_why_not_dcp(problem)}")
@@ -72,8 +72,8 @@ def _check_leaf(leaf: Leaf) -> None:
             raise UnsupportedProblem(f"{subject} is complex; write its real and imaginary parts separately")
         if is_variable and attribute in _DISCRETE:
             raise UnsupportedProblem(
-                f"{subject} is {attribute}, and duality here is for continuous problems; drop the attribute to "
-                "study the relaxation"
+                f"{subject} is {attribute}, and duality here is for continuous problems; drop the "
+                "attribute to study the relaxation"
             )
         if is_variable and attribute not in _WITH_A_RULE:
             raise UnsupportedProblem(f"{subject} has the attribute {attribute!r}, for which there is no rule")
@@ -82,10 +82,10 @@ def _check_leaf(leaf: Leaf) -> None:
 
 
 def _check_side(side: int) -> None:
-    if side > MAX_SEMIDEFINITE_SIDE:
+    if side > MAX_SEMIDEFINITE_ORDER:
         raise UnsupportedProblem(
-            f"problem has a {side} × {side} semidefinite block, and the limit is {MAX_SEMIDEFINITE_SIDE}; split it "
-            "into smaller blocks or reduce the dimension first"
+            f"problem has a {side} × {side} semidefinite block, and the limit is {MAX_SEMIDEFINITE_ORDER}; "
+            "split it into smaller blocks or reduce the dimension first"
         )
 
 

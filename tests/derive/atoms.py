@@ -173,7 +173,7 @@ NONLINEAR = {
         2**x,
     ],
     "quad_form": lambda x, M, S: [
-        *(cp.quad_form(x, Q) for Q in (P, -P, A.T @ A, sparse.csc_array(P))),
+        *(cp.quad_form(x, Q) for Q in (P, -P, A.T @ A, -2 * I4, sparse.csc_array(P))),
         cp.quad_form(M[:1].T, P),
     ],
     "quad_over_lin": lambda x, M, S: [
@@ -202,22 +202,26 @@ NONLINEAR = {
     ],
     "sum_smallest": lambda x, M, S: [cp.sum_smallest(M, 5)],
     "sum_squares": lambda x, M, S: [*along_axes(cp.sum_squares)(x, M, S), cp.sum_squares(S - P)],
-    "tr_inv": lambda x, M, S: [cp.tr_inv(S)],
+    "tr_inv": lambda x, M, S: [cp.tr_inv(S), cp.tr_inv(M[:, :3])],
     "tv": lambda x, M, S: [cp.tv(x), cp.tv(M)],
     "var": lambda x, M, S: [cp.var(x)],
     "von_neumann_entr": lambda x, M, S: [cp.von_neumann_entr(cp.symmetric_wrap(S[:2, :2]))],
     "xexp": lambda x, M, S: [cp.xexp(cp.abs(x))],
 }
 
+
+def of_x(atom):
+    return lambda x, M, S: atom(x)
+
+
+def of_S(atom):
+    return lambda x, M, S: atom(S)
+
+
 NOT_DCP = {
-    **{
-        name: lambda x, M, S, f=getattr(cp, name): f(x)
-        for name in ["ceil", "cumprod", "floor", "length", "one_minus_pos", "prod", "sign"]
-    },
-    **{
-        name: lambda x, M, S, f=getattr(cp, name): f(S)
-        for name in ["condition_number", "eye_minus_inv", "pf_eigenvalue"]
-    },
+    **{f.__name__: of_x(f) for f in (cp.ceil, cp.cumprod, cp.floor, cp.length, cp.one_minus_pos, cp.sign)},
+    **{f.__name__: of_S(f) for f in (cp.condition_number, cp.eye_minus_inv, cp.pf_eigenvalue)},
+    "prod": of_x(cp.prod),
     "diff_pos": lambda x, M, S: cp.diff_pos(x, M[0]),
     "dist_ratio": lambda x, M, S: cp.dist_ratio(x, c, -c),
     "gen_lambda_max": lambda x, M, S: cp.gen_lambda_max(S, S + I4),

@@ -45,7 +45,7 @@ def check_recovery(dual, optimum, tol):
 
 
 def check_printed(dual, optimum):
-    """The printed form has the same optimum: by solving it if it is DCP, else at the solvable form's solution."""
+    """The printed form has the same optimum: solved if it is DCP, else at the other form's solution."""
     printed = dual._textbook
     assert str(dual) and dual.latex() and str(dual.derivation()) and dual.derivation().latex()
     if printed.is_dcp():

@@ -122,7 +122,9 @@ class Generator:
             lambda: x == x.value,
             lambda: self.definite() >> 0,
             lambda: cp.SOC(self.positive(self.affine(())), x - x.value),
-            lambda: cp.ExpCone(x - x.value - 1, self.positive(-x), self.positive(x) + self.positive(-x)),
+            lambda: cp.ExpCone(
+                x - np.reshape(x.value, x.shape) - 1, self.positive(-x), self.positive(x) + self.positive(-x)
+            ),
         ]
         return self.pick(options[:3] + options)()
 

@@ -130,6 +130,32 @@ def test_expressions_that_hold_constraints():
         assert str(dual.derivation())
 
 
+def entropies():
+    p, P, prior = cp.Variable(20, nonneg=True), cp.Variable((20, 3)), np.exp(target)
+    return {
+        "prior": (cp.sum(cp.rel_entr(p, prior)) + target @ p, [3 * cp.sum(p) == 2]),
+        "prior with a zero": (cp.sum(cp.kl_div(p, prior * (y > 0))), [cp.sum(p) == 1]),
+        "at most one": (-cp.sum(cp.entr(p)), [cp.sum(p) <= 1]),
+        "mean": (-2 * cp.sum(cp.entr(p)), [cp.mean(p) == 1, X.T @ p == 0]),
+        "twice": (-cp.sum(cp.entr(p)) - cp.sum(cp.entr(P)), [cp.sum(p) + cp.sum(P) == 1]),
+        "columns": (cp.vdot(X, P) - cp.sum(cp.entr(P)), [cp.sum(P, axis=0) == 2]),
+        "rows": (cp.vdot(X, P) - cp.sum(cp.entr(P)), [cp.sum(P, axis=1, keepdims=True) == 1]),
+        "Sinkhorn": (cp.vdot(X, P) - 0.5 * cp.sum(cp.entr(P)), [P.sum(axis=1) == 3, P.sum(axis=0) == 20]),
+        "weighted": (-prior @ cp.entr(p), [cp.sum(p) == 1]),
+        "logarithm": (-prior @ cp.log(p), [cp.sum(p) == 1]),
+    }
+
+
+@pytest.mark.parametrize("name", entropies())
+def test_maximising_over_the_normalisation_keeps_the_optimum_and_the_multiplier(name):
+    objective, constraints = entropies()[name]
+    problem = cp.Problem(cp.Minimize(objective), constraints)
+    dual = check_dual(problem)
+    solved(problem), solved(dual.problem)
+    if name != "Sinkhorn":  # whose multipliers are not unique
+        assert dual.multipliers["constraint 0"].value == approx(constraints[0].dual_value, rel=1e-3, abs=1e-3)
+
+
 def test_zeroth_power_is_the_constant_one():
     x = cp.Variable(2)
     dual = cl.dualize(cp.Problem(cp.Minimize(cp.sum(x**0 + x**2))))

@@ -140,6 +140,12 @@ def test_maros_meszaros(data_dir, name):
     assert (report.lower, report.upper) == pytest.approx((optimum, optimum), rel=1e-6)
 
 
+def test_many_active_bounds_do_not_count_against_the_limit():
+    A, x, z = rng.normal(size=(500, 4)), cp.Variable(4), cp.Variable(500, nonneg=True)
+    assert proof(cp.Problem(cp.Minimize(cp.norm1(A @ x - rng.normal(size=500))))).proved
+    assert proof(cp.Problem(cp.Minimize(rng.random(500) @ z), [A.T @ z == 1])).proved
+
+
 def test_a_repair_is_checked_and_not_believed(monkeypatch):
     monkeypatch.setattr(bounds, "repaired", lambda equations, start, signed: start)
     report = proof(cl.svm_primal(X, y))

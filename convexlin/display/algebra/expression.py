@@ -64,8 +64,11 @@ class Printer:
 
     def _term(self, expression: cp.Expression, index: str) -> Product:
         product = self.product(expression, index)
-        spread = expression.size > 1 and not product.arrays and not index and not expression.is_constant()
-        return replace(product, arrays=[ONES]) if spread else product
+        if expression.size == 1 or product.arrays or index:
+            return product
+        # A bare number is clear among vectors, but among matrices it could be read as a multiple of I.
+        bare = expression.is_constant() and expression.size in expression.shape
+        return product if bare else replace(product, arrays=[_ones(expression)])
 
     def product(self, expression: cp.Expression, index: str = "") -> Product:
         if self._depth == DEEPEST:
@@ -84,6 +87,15 @@ class Printer:
     def _factor(self, node: cp.Expression, index: str) -> Product:
         """One of an expression's `factors`."""
         if isinstance(node, AddExpression):
+            first, last = node.args[0], node.args[-1]
+            if (
+                len(node.args) == 2
+                and first.args
+                and _is_transpose(last)
+                and last.args[0] is first
+                and not index
+            ):
+                return Product(2, arrays=[function("sym", self.math(first))])
             return Product(arrays=[self.math(node, index)])
         if isinstance(node, DivExpression):
             return Product(arrays=[fraction(*(self.math(argument, index) for argument in node.args))])
@@ -153,11 +165,12 @@ class Printer:
             inner = juxtaposed([transposed(left), right])
         elif summand.shape[0] == 1:
             inner = juxtaposed([left, transposed(right)])
+        elif IDENTITY in (left, right):
+            other = left if right == IDENTITY else right
+            inner = function("tr", other.transpose_of or other)
         elif right.transpose_of or left.transpose_of:
             pair = [left, transposed(right)] if right.transpose_of else [transposed(left), right]
             inner = function("tr", juxtaposed(pair))
-        elif IDENTITY in (left, right):
-            inner = function("tr", left if right == IDENTITY else right)
         else:
             inner = fill("⟨#0, #1⟩", r"\langle #0, #1 \rangle", left, right)
         return replace(product, arrays=[inner])

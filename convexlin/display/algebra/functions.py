@@ -31,11 +31,12 @@ from convexlin.display.algebra.notation import (
     juxtaposed,
     numeral,
     raised,
+    ratio,
     tight,
     transposed,
     with_subscript,
 )
-from convexlin.display.algebra.patterns import unwrapped
+from convexlin.display.algebra.patterns import factors, unwrapped
 
 if TYPE_CHECKING:
     from convexlin.display.algebra.expression import Printer
@@ -70,7 +71,9 @@ def entrywise_function(printer: Printer, node: cp.Expression, index: str) -> Pro
         return Product(-1, arrays=[juxtaposed([x, logarithm(x)])])
     if isinstance(node, cp.rel_entr | cp.kl_div):
         y = arguments[1]
-        written = juxtaposed([x, logarithm(x if y.text == "1" else fraction(x, y))])
+        top, bottom = ratio(factors(node.args[1]).number)
+        whole = top == 1 and y == numeral(1 / bottom)  # x/(1/n) reads better as nx
+        written = juxtaposed([x, logarithm(Product(bottom, arrays=[x]).math() if whole else fraction(x, y))])
         if isinstance(node, cp.kl_div):
             written = fill(
                 "#0 − #1 + #2", "#0 - #1 + #2", written, tight(x, Level.PRODUCT), y, level=Level.SUM
@@ -164,8 +167,11 @@ def reduction(printer: Printer, node: cp.Expression, index: str) -> Product | No
     elif isinstance(node, cp.QuadForm | cp.MatrixFrac):
         inverse = isinstance(node, cp.MatrixFrac)
         matrix = printer.math(node.args[1])
+        outside = printer.product(argument) if argument.size > 1 else Product(arrays=[x])
+        x = outside.array()
         written = juxtaposed([transposed(x), raised(matrix, -1) if inverse else matrix, x])
         written = function("tr", written) if is_matrix else written
+        return replace(outside.coefficient() * outside.coefficient(), arrays=[written])
     elif isinstance(node, cp.tr_inv):
         written = function("tr", raised(x, -1))
     elif isinstance(node, cp.log_sum_exp):

@@ -9,8 +9,8 @@ from convexlin.display.algebra.notation import SUBSCRIPTS, Level, Math
 from convexlin.display.tables import printable
 
 _GREEK_NAMES = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi omega "
-    "Gamma Delta Theta Lambda Xi Pi Phi Psi Omega"
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma "
+    "tau phi chi psi omega Gamma Delta Theta Lambda Xi Pi Phi Psi Omega"
 )  # not Sigma, which in text would read as a sum
 GREEK = dict(zip(_GREEK_NAMES.split(), "αβγδεζηθικλμνξπρστφχψωΓΔΘΛΞΠΦΨΩ", strict=True))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -189,7 +190,10 @@ class Product:
 
     def magnitude(self, indexed: bool = False) -> Math:
         """Everything but the sign."""
-        factors = [*self.scalars, *([self.array(indexed)] if self.arrays else [])]
+        scalars = [
+            part if times == 1 else raised(part, times) for part, times in Counter(self.scalars).items()
+        ]
+        factors = [*scalars, *([self.array(indexed)] if self.arrays else [])]
         if not factors and not self.divisors:
             return numeral(abs(self.number))
         top, bottom = ratio(abs(self.number))

@@ -68,7 +68,11 @@ def unwrapped(expression: cp.Expression) -> cp.Expression:
         inner = expression.args[0] if expression.args else None
         if isinstance(expression, cp.reshape):
             shapes = {expression.shape, expression.args[0].shape}
-            invisible = expression.size == 1 or shapes <= {(expression.size,), (expression.size, 1)}
+            invisible = (
+                expression.size == 1
+                or len(shapes) == 1
+                or shapes <= {(expression.size,), (expression.size, 1)}
+            )
         else:
             invisible = isinstance(expression, Wrap) or (
                 isinstance(expression, cp.conj | cp.real) and expression.args[0].is_real()
@@ -84,7 +88,7 @@ def is_matmul(expression: cp.Expression) -> bool:
 
 @dataclass
 class Factors:
-    """An expression as number × scalars × (entrywise product of arrays) / divisors, broadcast to its shape."""
+    """number × scalars × (entrywise product of arrays) / divisors, broadcast to the expression's shape."""
 
     number: float = 1.0
     scalars: list[cp.Expression] = field(default_factory=list)

@@ -75,7 +75,7 @@ def _plain_sides(constraint: cp.Constraint) -> tuple[float, list[cp.Expression]]
 
 
 def _terms(reduced: Reduced, conic: bool) -> list[cp.Expression]:
-    """The constraints' terms in the Lagrangian. A problem that maximises subtracts them from its objective."""
+    """The constraints' terms in the Lagrangian. A problem that maximises subtracts them."""
     sense = 1.0 if isinstance(reduced.primal.objective, cp.Minimize) else -1.0
     chosen = [c for c in reduced.sweep.constrained if c.of_conic_form == conic]
     return [render(_pairing(c) * (sense * c.sign)) for c in chosen]

@@ -64,7 +64,7 @@ class Dual:
         )
 
     def derivation(self) -> Typeset:
-        """The primal, Lagrangian, stationarity equations, dual and KKT conditions; has `str` and `latex()`."""
+        """The primal, Lagrangian, stationarity, dual and KKT conditions; it has `str` and `latex()`."""
         return Typeset(derivation_sections(derivation_steps(self._reduced, self._textbook), self._meanings()))
 
     def latex(self) -> str:

@@ -54,7 +54,7 @@ def eliminate(equations: list[Equation], blocks: list[Block], linear: Form) -> l
 
 
 def _rank(multiplier: Multiplier, uses: int, sole: bool) -> int | None:
-    """Books first drop an atom's multiplier, then a slack, and keep one that earns its place in the objective."""
+    """Books drop an atom's multiplier first, then a slack, and keep a signed one that is in the objective."""
     if multiplier.kind == "atom":
         return 0
     if uses == 1:  # its own cone only

@@ -30,7 +30,7 @@ class DualProblem(cp.Problem):
     """
 
     def solve(self, *args: Any, **options: Any) -> Any:
-        """As cvxpy's, but a bare call solves a QP with Clarabel: OSQP's defaults often miss a dual's optimum."""
+        """As cvxpy's, but a bare call solves a QP with Clarabel: OSQP often misses a dual's optimum."""
         if not args and not options and self.is_qp():
             options = {"solver": cp.CLARABEL}
         return super().solve(*args, **options)

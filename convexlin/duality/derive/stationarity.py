@@ -67,4 +67,4 @@ def _by_parts(variable: cp.Variable, total: Form) -> list[Equation]:
         own = [term.before_last().reshape(at.shape) for term in terms]
         shared = [term.before_last().reshape(()).spread(at.shape) for term in everywhere.terms]
         found.append(Equation(variable, Form.sum(at.shape, own + shared), at))
-    return sorted(found, key=lambda equation: np.min(equation.positions))
+    return [found[position] for position in np.argsort([at.min() for at in slices])]

@@ -181,7 +181,7 @@ def _linear(rows: Iterable[Linear]) -> list[Linear]:
 
 def _shares_by_column(tangent: Tangent) -> dict[int, np.ndarray]:
     """How the tangent divides the weight of each maximum among its pieces."""
-    found = {}
+    found: dict[int, np.ndarray] = {}
     for term in tangent.program.terms:
         slopes = term.of(tangent.state)
         if isinstance(term.rule, Kink):

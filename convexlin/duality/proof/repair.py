@@ -16,7 +16,8 @@ from convexlin.duality.proof.exact import ZERO, Linear, Unprovable, rational
 
 LARGEST_CORE = 400  # equations that must be solved together in rational arithmetic
 ROOM = 1e5  # an unknown this many residuals above zero can absorb one
-MARGINS = (0.0, 1.0, 1.0)  # how far each attempt asks signed unknowns to be from zero, in residuals
+NEGLIGIBLE = 1e-7  # of two signed unknowns, one this much smaller is left where it is
+MARGINS = (None, 0.0, 1.0, 1.0)  # each attempt's nudge, if any: how many residuals it keeps from zero
 
 Pivots = list[tuple[Linear, int]]  # equations, each with the unknown that it is solved for, last first
 
@@ -54,10 +55,12 @@ def repaired(equations: list[Linear], start: list[fmpq], signed: np.ndarray) -> 
         return values
     outer, core = _peeled(whole)
     for margin in MARGINS:
-        _nudge(_Sketch(core, values, signed), values, margin)
-        inner, dense = _peeled(_Sketch(core, values, signed))
-        trial = list(values)
-        if not _solve_together(_Sketch(dense, values, signed), trial):
+        if margin is not None:
+            _nudge(_Sketch(core, values, signed), values, margin)
+        sketch, trial = _Sketch(core, values, signed), list(values)
+        inner, dense = _peeled(sketch)
+        dense = _without_forced(dense, sketch, trial)
+        if not _solve_together(_Sketch(dense, trial, signed), trial):
             continue
         for equation, unknown in reversed(outer + inner):
             trial[unknown] -= equation(trial) / equation.coefficients[unknown]
@@ -90,6 +93,26 @@ def _peeled(sketch: _Sketch) -> tuple[Pivots, list[Linear]]:
     return pivots, list(left.values())
 
 
+def _without_forced(equations: list[Linear], sketch: _Sketch, values: list[fmpq]) -> list[Linear]:
+    """Solve each equation that leaves one unknown no choice. Returns the others, in the unknowns still open."""
+    room = dict(zip(sketch.unknowns.tolist(), sketch.room.tolist(), strict=True))
+    movable, count = {unknown for unknown in room if room[unknown] > 0}, None
+    while count != len(equations):
+        pending, count, equations = equations, len(equations), []
+        for equation in pending:
+            live = sorted(movable.intersection(equation.coefficients), key=room.__getitem__)
+            if len(live) == 1 or (len(live) == 2 and room[live[0]] < NEGLIGIBLE * room[live[1]] < np.inf):
+                values[live[-1]] -= equation(values) / equation.coefficients[live[-1]]
+                movable.difference_update(live)
+            elif live or equation(values):
+                equations.append(equation)
+    reduced = []
+    for equation in equations:
+        still = Linear({j: value for j, value in equation.coefficients.items() if j in movable})
+        reduced.append(Linear(still.coefficients, equation(values) - still(values)))
+    return reduced
+
+
 def _nudge(sketch: _Sketch, values: list[fmpq], margin: float) -> None:
     """One step of iterative refinement: an LP, magnified to the residual's size, for a small change that
     removes the residual, keeps the signs, and leaves signed unknowns up to `margin` above zero."""
@@ -117,7 +140,7 @@ def _nudge(sketch: _Sketch, values: list[fmpq], margin: float) -> None:
 
 
 def _solve_together(sketch: _Sketch, values: list[fmpq]) -> bool:
-    """Solve exactly for a well-conditioned choice of the unknowns with most room; False if they fall short."""
+    """Solve exactly for well-conditioned unknowns with most room; False if they fall short."""
     if not sketch.error:
         return True
     if len(sketch.equations) > LARGEST_CORE:

@@ -26,8 +26,8 @@ def require_semidefinite(matrix: list[Linear]) -> None:
     P = fmpq_mat([[matrix[i].coefficients.get(j, ZERO) for j in used] for i in used])
     if not (_is_near_a_gram_matrix(P) or (len(used) <= LARGEST_SINGULAR and _has_no_negative_root(P))):
         raise Unprovable(
-            "the matrix of a quad_form could not be shown positive semidefinite in exact arithmetic; write it as "
-            "a sum of squares"
+            "the matrix of a quad_form could not be shown positive semidefinite in exact arithmetic; "
+            "write it as a sum of squares"
         )
 
 

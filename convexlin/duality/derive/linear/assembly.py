@@ -74,6 +74,10 @@ def _stacked(blocks: list[Block], axis: int, length: int) -> cp.Expression:
 
 def _padded(shape: Shape, block: Block) -> cp.Expression:
     corner, entries = block
+    if entries.size == 1 and len(shape) == 2:
+        return reshaped(entries, ()) * cp.Constant(
+            sparse.csc_array(([1.0], np.array(corner)[:, None]), shape)
+        )
     for axis in reversed(range(len(shape))):
         entries = _stacked([(corner, entries)], axis, shape[axis])
     return entries

@@ -21,7 +21,7 @@ Kind = Literal["inequality", "equality", "semidefinite", "cone", "atom"]
 
 @dataclass(eq=False)
 class Multiplier:
-    """A variable of the dual. It gets its name, and so its cvxpy variable, once we know which ones survive."""
+    """A variable of the dual. It gets its name once it is known which ones survive."""
 
     shape: Shape
     kind: Kind
@@ -95,7 +95,8 @@ class Term:
         earlier = self.before_last().terms[0] if self.last is op.reshape else self
         if earlier.last is not op.take:
             return None
-        whole, order = earlier.before_last(), self.operators[-1].data[0] if earlier is not self else "C"
+        whole = earlier.before_last()
+        order: Any = "C" if earlier is self else self.operators[-1].data[0]
         part = np.reshape(op.places(whole.shape)[earlier.operators[-1].data[0]], step.source, order=order)
         key = op.box_key(whole.shape, np.asarray(part[step.data[0]]))
         return whole.take(key).reshape(step.shape).terms[0] if key else None

@@ -112,7 +112,12 @@ def diagonal(e: cp.Expression, shape: Shape, offset: int) -> cp.Expression:
 
 
 def symmetric_part(e: cp.Expression, shape: Shape) -> cp.Expression:
-    return e if is_symmetric(e) else (e + flipped(e)) / 2
+    if is_symmetric(e):
+        return e
+    whole = (
+        cp.reshape(e, shape, order="C") if isinstance(e, cp.AddExpression) else e
+    )  # or cvxpy merges the sums
+    return (whole + flipped(whole)) / 2
 
 
 def suffix_sums(e: cp.Expression, shape: Shape, axis: int) -> cp.Expression:

@@ -28,11 +28,14 @@ def _squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
     if not w.terms:
         out.zero(u)
     elif out.divides_by(w):
+        if not out.resolved(u).terms:
+            return
         # The DCP rules cannot see that a squared coefficient is positive, so only print takes it outside.
         scale, rest = u.factored() if out.textbook else (Scalar(), out.resolved(u))
         rest = -rest if rest.factored()[0].number < 0 else rest
         if number:
             half_inverse = as_scalar(number * 2).inverse()
+            half_inverse = half_inverse if out.textbook else Scalar(half_inverse.value)
             out.subtract(cp.sum_squares(render(rest)), scale * scale * half_inverse * 0.5)
             out.slope(u, out.resolved(u) * half_inverse)
         else:

@@ -6,7 +6,10 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import cvxpy as cp
+import numpy as np
 
+from convexlin.display.algebra.patterns import identity_multiple, unwrapped
+from convexlin.duality.derive.linear.symmetry import is_symmetric
 from convexlin.duality.derive.rules import entropy, norms, piecewise, powers, quadratic, spectral
 from convexlin.duality.derive.rules.rule import Rule
 
@@ -43,6 +46,10 @@ def simpler_form(atom: Any) -> cp.Expression | None:
     if isinstance(atom, cp.rel_entr) and atom.args[0].is_constant():
         x, y = atom.args
         return -cp.entr(x) - cp.multiply(x, cp.log(y))
+    if isinstance(atom, cp.QuadForm) and (multiple := identity_multiple(unwrapped(atom.args[1]))):
+        return multiple * cp.sum_squares(atom.args[0])
+    if isinstance(atom, cp.tr_inv) and is_symmetric(atom.args[0]):  # one semidefinite block, not one a column
+        return cp.MatrixFrac(np.eye(atom.args[0].shape[0]), cp.symmetric_wrap(atom.args[0]))
     if isinstance(atom, cp.Power):
         base = atom.args[0]
         if atom.p_used == 2 and isinstance(base, cp.Pnorm) and base.p == 2:
