@@ -142,6 +142,8 @@ class SVM(Classifier):
         for pair, solution in zip(pairs, solutions, strict=True):
             if solution.ray is not None:
                 raise inseparable(data, pair, solution.ray, kernel)
+            if not math.isfinite(solution.dual):
+                raise ValueError(f"The objective overflows with C = {C:g} and this X. Scale X, or lower C.")
         self._store(data, kernel, pairs, solutions)
         if not all(solution.converged for solution in solutions):
             self._warn_unconverged(

@@ -117,6 +117,12 @@ def test_an_infeasible_pair_is_named_and_leaves_no_fit():
         model.predict(X)
 
 
+def test_values_that_overflow_are_refused():
+    X, y = overlapping(30, 2)
+    with np.errstate(all="ignore"), pytest.raises(ValueError, match="overflows"):
+        cl.SVM().fit(1e200 * X, y)
+
+
 def test_a_fit_that_round_off_defeats_warns():
     X, y = overlapping(60, 2)
     with pytest.warns(ConvergenceWarning, match="duality gap"):

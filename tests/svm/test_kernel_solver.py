@@ -26,7 +26,7 @@ def test_awkward_data_is_certified(shape, count):
             raise AssertionError(f"seed {seed}: {notes}") from error
 
 
-@pytest.mark.parametrize(("n", "d", "C"), [(2000, 10, 1.0), (1700, 2, 1e3), (300, 10, np.inf), (300, 2, 1e5)])
+@pytest.mark.parametrize(("n", "d", "C"), [(2000, 10, 1.0), (1700, 2, 1e4), (300, 10, np.inf), (300, 2, 1e5)])
 def test_each_regime_is_certified(n, d, C):
     X, y = overlapping(n, d)
     costs = np.full(n, C)

@@ -30,6 +30,13 @@ def test_data_on_which_predictor_corrector_steps_cycle():
     assert len(solution.history) < 30
 
 
+@pytest.mark.parametrize(("seed", "shape"), [(58672, "small"), (25867, "medium"), (12259, "wide")])
+def test_costs_that_dwarf_the_penalty(seed, shape):
+    X, y, costs, _ = awkward(seed, shape)
+    assert costs.max() * np.abs(X).max() ** 2 > 1e16
+    check_linear(solve_linear_svm(X, y, costs), X, y, costs)
+
+
 def test_the_check_rejects_a_wrong_point():
     X, y = overlapping(50, 3)
     costs = np.ones(50)

@@ -88,7 +88,7 @@ class _Decomposition:
         self.everything = np.arange(len(y))
         self.diagonal = np.zeros(len(y))  # known for the rows that have been in a working set
         self.travelled = 0.0  # by β, which the round-off in the gradient grows with
-        self.guard = 0.0
+        self.guard, self.struggles = 0.0, 0
         self.random = np.random.default_rng(0)
 
     def solve(self, alpha: np.ndarray, tol: float) -> SVMSolution:
@@ -103,9 +103,11 @@ class _Decomposition:
             violation = rising.max() + falling.max()
             noise = round_off(self.beta, self.diagonal)
             solution = self._certify(tol, history)
+            if self.struggles > _PATIENCE:
+                return solution
             progress = solution.dual > best_dual + (1e-13 + noise) * abs(solution.dual)
             stalled = (
-                0.0 if progress or violation < 0.7 * least_violation else stalled + (1 if final else 0.1)
+                0.0 if progress or violation < 0.7 * least_violation else stalled + (1 if final else 0.02)
             )
             best_dual, least_violation = max(best_dual, solution.dual), min(least_violation, violation)
             if violation <= max(tol / 8, 2 * noise) or stalled > _PATIENCE:
@@ -138,6 +140,7 @@ class _Decomposition:
         part = WorkingSet(self.gram.block(rows, rows), *vectors)
         self.diagonal[rows] = part.K.diagonal()
         ray = part.improve(tolerance, enough)
+        self.struggles += part.struggled
         if ray is None:
             self._move(rows, part.beta)
         return ray

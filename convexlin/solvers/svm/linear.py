@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from convexlin.inputs.arrays import Matrix, as_dense
 from convexlin.inputs.kernels import Kernel
@@ -16,6 +16,7 @@ from convexlin.solvers.svm.blas import serial_blas
 from convexlin.solvers.svm.coordinate import coordinate_ascent
 from convexlin.solvers.svm.dense import Fit, solve_dense
 from convexlin.solvers.svm.kernel import solve_kernel_svm
+from convexlin.solvers.svm.rescue import solve_in_row_space, solve_in_smaller_units
 from convexlin.solvers.svm.rows import CopiedRows, Rows, StreamedRows
 from convexlin.solvers.svm.solution import (
     EPS,
@@ -103,7 +104,9 @@ def _attempts(
         yield from _through_gram(rows, y, costs, tol, None)
     if n * d <= _DENSE_ENTRIES or not (intercept or sparse.issparse(X)):
         history = []
-        yield rows, _solve_in_row_space(as_dense(rows.X), y, costs, intercept, history), history
+        yield rows, solve_in_row_space(as_dense(rows.X), y, costs, intercept, history), history
+        if (rescued := solve_in_smaller_units(as_dense(rows.X), y, costs, intercept)) is not None:
+            yield rows, rescued, []
     elif not intercept:
         yield rows, coordinate_ascent(rows.X, y, costs, intercept, accuracy, np.inf)[0], []
 
@@ -118,17 +121,6 @@ def _through_gram(
         yield rows, Fit(rows.combine(y * dual.alpha), dual.b, dual.alpha), dual.history[:-1].tolist()
     elif np.abs(rows.combine(y * dual.ray)).max() <= 1e-13 * abs(rows.X).max() or n * d > _DENSE_ENTRIES:
         yield rows, Fit(np.zeros(d), 0.0, dual.ray, infeasible=True), []
-
-
-def _solve_in_row_space(
-    X: np.ndarray, y: np.ndarray, costs: np.ndarray, intercept: bool, history: History
-) -> Fit:
-    """Rotate onto a graded basis of the rows, which keeps the digits that products of X with itself lose."""
-    order = np.argsort(-np.abs(X).max(axis=0))
-    Q, R, _ = linalg.qr(X[:, order].T, mode="economic", pivoting=True, check_finite=False)
-    basis = Q[np.argsort(order)][:, np.abs(R.diagonal()) >= 4 * EPS * abs(R[0, 0])]
-    fit = solve_dense(X @ basis, y, costs, intercept, history=history)
-    return fit._replace(w=basis @ fit.w)
 
 
 def certify(

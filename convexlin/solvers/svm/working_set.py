@@ -1,8 +1,8 @@
 """The dual on a working set whose Gram matrix is in memory, by three methods of rising cost and strength.
 
-SMO alone is quickest where the free rows' Gram matrix is well conditioned. Newton steps on those rows take
-over where it is not. Where the kernel is numerically of low rank and the costs are high, both crawl; the
-Gram matrix is then factored into features for the interior-point method, which conditioning does not slow.
+SMO alone is quickest where the free rows' Gram matrix is well conditioned. Where it is not, Newton steps on
+those rows alternate with short runs of SMO. If round-off defeats both, as it can on a hard margin, the Gram
+matrix is factored into features for the interior-point method.
 """
 
 from __future__ import annotations
@@ -10,15 +10,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.blas import dnrm2, dtrsv
 from scipy.linalg.lapack import dpotrf, dpstrf
 
 from convexlin.solvers.svm.dense import solve_dense
-from convexlin.solvers.svm.gram import gather
+from convexlin.solvers.svm.gram import HeldGram, gather
 from convexlin.solvers.svm.smo import smo
 from convexlin.solvers.svm.solution import EPS
 
-_ROUNDS = 6
+_ROUNDS = 20
+_BLOCKERS = 64  # rows fixed before the free rows are factored afresh
+_FEW_BLOCKERS = 12
 
 
 @dataclass(eq=False)
@@ -31,6 +33,7 @@ class WorkingSet:
     upper: np.ndarray
     beta: np.ndarray
     gradient: np.ndarray
+    struggled: bool = False  # whether it came to the last resort
 
     def improve(self, tolerance: float, enough: float) -> np.ndarray | None:
         """Bring the violation down to `tolerance`, or just to `enough` if SMO alone would be slow.
@@ -41,21 +44,24 @@ class WorkingSet:
         start = self.beta.copy(), self.gradient.copy()
         burst = 2 * n + 200
         violation = self._smo(tolerance, burst)
-        for _ in range(_ROUNDS):
-            budget = len(self._free()) ** 3 // (100 * n)  # steps that take about as long as a factorisation
-            while violation > self._floor(tolerance) and self._ray() is None:
-                before, violation = violation, self._smo(tolerance, burst)
-                budget -= burst
-                rate = min(violation / before, 1.0)
-                if violation * rate ** max(budget / burst, 0.0) > max(
-                    tolerance, enough * (violation > enough)
-                ):
-                    break
+        budget = len(self._free()) ** 3 // (100 * n)  # steps that take about as long as a factorisation
+        while violation > self._floor(tolerance) and self._ray() is None:
+            before, violation = violation, self._smo(tolerance, burst)
+            budget -= burst
+            foreseen = violation * min(violation / before, 1.0) ** max(budget / burst, 0.0)
+            if foreseen > (enough if violation > enough else tolerance):
+                break
+        for _ in range(_ROUNDS + n // 2):
             if (ray := self._ray()) is not None or violation <= self._floor(enough):
                 return ray
-            self._newton_on_free_rows()
+            blocked = self._newton_on_free_rows()
+            while blocked and blocked % _BLOCKERS == 0 and (more := self._newton_on_free_rows()):
+                blocked += more
+            # SMO frees the rows that should be, and, the longer it runs, others that Newton must fix again.
+            burst = max(burst // 4, 4) if blocked > _FEW_BLOCKERS else min(2 * burst, 2 * n + 200)
             violation = self._smo(tolerance, burst)
-        if violation > self._floor(enough) and (ray := self._interior_point(*start)) is not None:
+        self.struggled = violation > self._floor(enough)
+        if self.struggled and (ray := self._interior_point(*start)) is not None:
             return ray
         return self._ray()
 
@@ -81,29 +87,29 @@ class WorkingSet:
         meet = difference @ self.K @ difference <= EPS * (weights @ self.K.diagonal())
         return weights if meet else None
 
-    def _newton_on_free_rows(self) -> None:
-        """Head for the optimum over the free rows, fixing each one that meets a bound on the way."""
+    def _newton_on_free_rows(self) -> int:
+        """Head for the optimum over the free rows, fixing those that meet a bound. Returns their number."""
         free = self._free()
         if len(free) < 2:
-            return
+            return 0
         block = gather(self.K, free, free)
         block.flat[:: len(free) + 1] *= 1 + 4 * EPS * len(free)
         factor, failed = dpotrf(block.T, lower=True, overwrite_a=True, clean=False)
         if failed:
-            return
+            return 0
         beta, lower, upper = self.beta[free], self.lower[free], self.upper[free]
         gradient = self.gradient[free]
         # With K = LLᵀ and z = Lᵀ·step, each constraint on the step makes z orthogonal to one more vector.
-        z = solve_triangular(factor, gradient - gradient.mean(), lower=True, check_finite=False)
-        basis = np.empty((min(len(free) - 1, 100), len(free)))
+        z = dtrsv(factor, gradient - gradient.mean(), lower=True)
+        basis = np.empty((min(len(free) - 1, _BLOCKERS), len(free)))
         constraint, moving = np.ones(len(free)), np.ones(len(free), dtype=bool)
         for count in range(len(basis)):
-            vector = solve_triangular(factor, constraint, lower=True, check_finite=False)
+            vector = dtrsv(factor, constraint, lower=True)
             for _ in range(2):
                 vector -= (basis[:count] @ vector) @ basis[:count]
             basis[count] = vector = vector / np.sqrt(vector @ vector)
             z -= (vector @ z) * vector
-            step = solve_triangular(factor, z, lower=True, trans=1, check_finite=False) * moving
+            step = dtrsv(factor, z, lower=True, trans=1) * moving
             step[moving] -= step[moving].mean()
             with np.errstate(divide="ignore", invalid="ignore"):
                 lengths = np.where(step != 0, (np.where(step > 0, upper, lower) - beta) / step, np.inf)
@@ -116,12 +122,13 @@ class WorkingSet:
             moving[blocker] = False
             z *= 1 - length
             constraint = (np.arange(len(free)) == blocker).astype(float)
-        change = np.zeros(len(self.y))
-        change[free] = beta - self.beta[free]
-        response = self.K @ change
-        if change @ (self.gradient - gradient.mean() - 0.5 * response) > 0:
-            self.beta[free] = beta
-            self.gradient -= response
+        change = beta - self.beta[free]
+        response = HeldGram(self.K).times(np.arange(len(self.y)), free, change)
+        if not change @ (gradient - gradient.mean() - 0.5 * response[free]) > 0:
+            return 0
+        self.beta[free] = beta
+        self.gradient -= response
+        return int((~moving).sum())
 
     def _interior_point(self, beta: np.ndarray, gradient: np.ndarray) -> np.ndarray | None:
         """Solve afresh. The problem is read from the first point, which has the least round-off in it."""
@@ -136,7 +143,9 @@ class WorkingSet:
             features = np.vstack([features, np.zeros(features.shape[1])])
             y, costs = np.append(y, -np.sign(surplus)), np.append(costs, abs(surplus))
             targets = np.append(targets, reach)
-        fit = solve_dense(features, y, costs, intercept=True, targets=targets)
+        # Far-off targets are far from the central path unless it starts with a barrier to match.
+        cold = np.zeros(features.shape[1]), 0.0, costs.max() * max(np.ptp(wanted) / 2, 1.0)
+        fit = solve_dense(features, y, costs, intercept=True, start=cold, targets=targets)
         alpha = fit.alpha[: len(self.y)]
         if fit.infeasible:
             return alpha
@@ -148,7 +157,7 @@ class WorkingSet:
 
 def round_off(beta: np.ndarray, diagonal: np.ndarray) -> float:
     """About the error in an entry of Kβ."""
-    return 2 * EPS * float(np.linalg.norm(beta * diagonal))
+    return 2 * EPS * float(dnrm2(beta * diagonal))
 
 
 def gram_features(K: np.ndarray) -> np.ndarray:
