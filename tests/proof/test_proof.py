@@ -147,7 +147,7 @@ def test_many_active_bounds_do_not_count_against_the_limit():
 
 
 def test_a_repair_is_checked_and_not_believed(monkeypatch):
-    monkeypatch.setattr(bounds, "repaired", lambda equations, start, signed: start)
+    monkeypatch.setattr(bounds, "repaired", lambda equations, start, *rest: start)
     report = proof(cl.svm_primal(X, y))
     assert not report.proved and "exactly feasible" in report.proof_note
 

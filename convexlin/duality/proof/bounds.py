@@ -10,7 +10,7 @@ from flint import arb, fmpq
 
 from convexlin.duality.proof.exact import ONE, ZERO, Linear, Unprovable, rational
 from convexlin.duality.proof.model import ExactModel
-from convexlin.duality.proof.repair import repaired
+from convexlin.duality.proof.repair import FROM_INSIDE, ON_THE_EDGE, repaired
 
 
 def upper_bound(model: ExactModel, near: list[fmpq]) -> fmpq | arb:
@@ -21,7 +21,8 @@ def upper_bound(model: ExactModel, near: list[fmpq]) -> fmpq | arb:
         for row in model.rows:
             equations.append(row.linear if row.is_equality else row.linear + Linear({len(start): ONE}))
             start += [] if row.is_equality else [rational(-float(row.linear(x)))]
-        found = repaired(equations, start, np.arange(len(start)) >= len(x))
+        margins = ON_THE_EDGE if any(row.is_equality for row in model.rows) else FROM_INSIDE
+        found = repaired(equations, start, np.arange(len(start)) >= len(x), margins)
         x = _with_maxima(model, (found or start)[: len(x)])
         if not _is_feasible(model, x):
             raise Unprovable("the point could not be made exactly feasible")
@@ -46,7 +47,7 @@ def lower_bound(model: ExactModel, near: list[fmpq]) -> fmpq | arb:
         for column, coefficient in direction.coefficients.items():
             slopes[column][unknown] = coefficient
     equations = [Linear(entries, base.coefficients.get(column, ZERO)) for column, entries in slopes.items()]
-    u = repaired(equations, start, signed) or start
+    u = repaired(equations, start, signed, ON_THE_EDGE) or start
 
     lagrangian = base + Linear.combination(zip(u, directions, strict=True))
     if lagrangian.coefficients or any(value < 0 for value, sign in zip(u, signed, strict=True) if sign):

@@ -17,7 +17,10 @@ from convexlin.duality.proof.exact import ZERO, Linear, Unprovable, rational
 LARGEST_CORE = 400  # equations that must be solved together in rational arithmetic
 ROOM = 1e5  # an unknown this many residuals above zero can absorb one
 NEGLIGIBLE = 1e-7  # of two signed unknowns, one this much smaller is left where it is
-MARGINS = (None, 0.0, 1.0, 1.0)  # each attempt's nudge, if any: how many residuals it keeps from zero
+
+# Each attempt's nudge, if any: how many residuals it keeps signed unknowns from zero.
+ON_THE_EDGE = (None, 0.0, 1.0, 1.0)
+FROM_INSIDE = (1.0, *ON_THE_EDGE)  # where there is an inside, this spares the long fractions of a vertex
 
 Pivots = list[tuple[Linear, int]]  # equations, each with the unknown that it is solved for, last first
 
@@ -48,13 +51,15 @@ class _Sketch:
         self.room = np.where(self.signed, heights, np.inf)
 
 
-def repaired(equations: list[Linear], start: list[fmpq], signed: np.ndarray) -> list[fmpq] | None:
+def repaired(
+    equations: list[Linear], start: list[fmpq], signed: np.ndarray, margins: Sequence[float | None]
+) -> list[fmpq] | None:
     """Values near `start` at which every equation is zero and every signed unknown is at least zero."""
     values = [max(value, ZERO) if sign else value for value, sign in zip(start, signed, strict=True)]
     if not (whole := _Sketch(equations, values, signed)).error:
         return values
     outer, core = _peeled(whole)
-    for margin in MARGINS:
+    for margin in margins:
         if margin is not None:
             _nudge(_Sketch(core, values, signed), values, margin)
         sketch, trial = _Sketch(core, values, signed), list(values)
@@ -94,7 +99,7 @@ def _peeled(sketch: _Sketch) -> tuple[Pivots, list[Linear]]:
 
 
 def _without_forced(equations: list[Linear], sketch: _Sketch, values: list[fmpq]) -> list[Linear]:
-    """Solve each equation that leaves one unknown no choice. Returns the others, in the unknowns still open."""
+    """Solve each equation that leaves one unknown no choice. Returns the rest, in the open unknowns."""
     room = dict(zip(sketch.unknowns.tolist(), sketch.room.tolist(), strict=True))
     movable, count = {unknown for unknown in room if room[unknown] > 0}, None
     while count != len(equations):
