@@ -7,7 +7,7 @@ import numpy as np
 from cvxpy.constraints import Inequality
 from scipy import sparse
 
-from convexlin.display.algebra.patterns import given_name
+from convexlin.cvxpy_internals import given_name
 
 
 def without_infinities(constraint: cp.Constraint) -> tuple[cp.Constraint, np.ndarray | None]:

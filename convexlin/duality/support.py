@@ -9,7 +9,7 @@ import numpy as np
 from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.expressions.leaf import Leaf
 
-from convexlin.duality.cvxpy_internals import parts
+from convexlin.cvxpy_internals import parts
 from convexlin.inputs.limits import MAX_SEMIDEFINITE_ORDER
 
 MAX_DEPTH = 200  # cvxpy's own analysis recurses, and overflows Python's stack soon after this

@@ -5,9 +5,9 @@ from __future__ import annotations
 import cvxpy as cp
 import numpy as np
 
+from convexlin.cvxpy_internals import write_back
 from convexlin.duality.check.judgement import Judge
 from convexlin.duality.check.point import Point
-from convexlin.duality.cvxpy_internals import write_back
 from convexlin.duality.model.translation import Translation
 from convexlin.duality.report import Report, Status
 from convexlin.duality.reporting import make_report
@@ -60,7 +60,10 @@ def _start_plain(translation: Translation, closing: Closing, hints: Hints) -> No
         or not suits_interior_point(closing.program)
     ):
         return
-    claim, held = run_quietly(translation.problem, "CLARABEL"), translation.held_multipliers()
+    claim, held = (
+        run_quietly(translation.problem, "CLARABEL", warm_start=False),
+        translation.held_multipliers(),
+    )
     if claim in cp.settings.SOLUTION_PRESENT:
         point = Point(closing.program, translation.point(translation.held_values()))
         closing.start(point, *proposed_tangent(translation, point, held))

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
+from convexlin.cvxpy_internals import conic_form, write_back
 from convexlin.display.algebra.patterns import given_name
-from convexlin.duality.cvxpy_internals import conic_form, write_back
 from tests.derive.checks import solved
 
 

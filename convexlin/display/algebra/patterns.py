@@ -11,18 +11,9 @@ from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.affine.promote import Promote
 from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.affine.wraps import Wrap
-from cvxpy.expressions.leaf import Leaf
 from scipy import sparse
 
-
-def given_name(leaf: Leaf) -> str | None:
-    """The name that the user chose, if any."""
-    if leaf.label:
-        return str(leaf.label)
-    if isinstance(leaf, cp.Constant):
-        # name() would format the whole of an unnamed array.
-        return leaf._name
-    return None if leaf.name() in (f"var{leaf.id}", f"param{leaf.id}") else leaf.name()
+from convexlin.cvxpy_internals import given_name
 
 
 def uniform_value(expression: cp.Expression) -> float | None:

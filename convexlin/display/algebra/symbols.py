@@ -17,9 +17,10 @@ from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.expressions.leaf import Leaf
 from scipy import sparse
 
+from convexlin.cvxpy_internals import given_name
 from convexlin.display.algebra.names import symbol, words
 from convexlin.display.algebra.notation import SUPERSCRIPTS, Math, abridged, fill, joined, transposed
-from convexlin.display.algebra.patterns import given_name, is_difference, is_signs
+from convexlin.display.algebra.patterns import is_difference, is_signs
 
 _UNWRITTEN = ("diag", "sparsity", "boolean", "integer")  # attributes that no constraint spells out
 

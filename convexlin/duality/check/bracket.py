@@ -13,6 +13,7 @@ from convexlin.duality.model.program import Program
 
 VANISHED = 1e-11  # a term of the objective this far below its natural size is zero, for an exact solution
 LOOSELY_VANISHED = 1e-7  # and this far, where no exact solution could be found
+FAR_OUT = 1e4
 WORST_NOISE = 1e-5  # rounding is forgiven up to this share of the value
 
 
@@ -41,9 +42,15 @@ class Bracket:
     def offer_point(self, point: Point) -> None:
         if self.interior is None and point.interior:
             self.interior = point
-        if (self.point is None or self._ceiling(point) < self._ceiling(self.point)) and point.feasible:
+        if (self.point is None or self._ceiling(point) < self._ceiling(self.point)) and self._trusts(point):
             self.point = point
             self._update()
+
+    def _trusts(self, point: Point) -> bool:
+        """Without a Slater point, rounding can let in points that are far out and far too good."""
+        if not point.feasible or self.interior is not None:
+            return point.feasible
+        return bool((point.sizes <= FAR_OUT * self.data_units.columns)[~self.program.is_output].all())
 
     def _ceiling(self, point: Point) -> float:
         """Of two points of one value, the one nearer the origin is better, because it has less rounding."""

@@ -80,7 +80,7 @@ class Judge:
         if not bracket.closed and bracket.lower <= 0 <= bracket.upper and not np.isinf(value):
             # The optimum may yet prove to be zero, which would widen the allowance.
             allowance = max(allowance, self.tol * bracket.data_units.objective / 10)
-        if value - bracket.point.value > allowance * (0.9 if bracket.closed else 1):
+        if value - bracket.point.value > allowance * (0.9 if bracket.closed else 1) + self.point.noise:
             return "improvable"
         if worst > 0 and bracket.closed and (not priced_fairly or value < bracket.lower - 0.9 * allowance):
             return "violated"

@@ -7,8 +7,9 @@ from collections.abc import Collection
 
 import cvxpy as cp
 
+from convexlin.cvxpy_internals import given_name
 from convexlin.display.algebra.names import symbol
-from convexlin.display.algebra.patterns import given_name, is_signs
+from convexlin.display.algebra.patterns import is_signs
 from convexlin.duality.derive.linear import operators as op
 from convexlin.duality.derive.linear.form import Form, Multiplier
 

@@ -10,8 +10,7 @@ from typing import Any
 
 import cvxpy as cp
 
-from convexlin.display.algebra.patterns import given_name
-from convexlin.duality.cvxpy_internals import without_solver_state
+from convexlin.cvxpy_internals import given_name, without_solver_state
 from convexlin.duality.derive.elimination import eliminate
 from convexlin.duality.derive.linear.form import Form, Multiplier
 from convexlin.duality.derive.linear.render import render

@@ -15,9 +15,8 @@ from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.constraints import Inequality
 from cvxpy.expressions.leaf import Leaf
 
-from convexlin.display.algebra.patterns import given_name
+from convexlin.cvxpy_internals import QUADRATURE_CONES, conic_constraints, conic_form, given_name
 from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
-from convexlin.duality.cvxpy_internals import QUADRATURE_CONES, conic_constraints, conic_form
 from convexlin.duality.derive.adjoints import ADJOINTS
 from convexlin.duality.derive.linear.form import Form, Multiplier
 from convexlin.duality.derive.linear.symmetry import is_symmetric

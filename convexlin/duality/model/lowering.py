@@ -12,8 +12,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from convexlin.cvxpy_internals import conic_form
 from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
-from convexlin.duality.cvxpy_internals import QUADRATURE_CONES, conic_constraints, conic_form
 from convexlin.duality.labels import attribute_label
 from convexlin.duality.model.affine import Affine, Array
 from convexlin.duality.model.affine_atoms import AFFINE_ATOMS, dense, positions
@@ -67,14 +67,11 @@ class Lowering:
         return Placed(variable, columns[np.searchsorted(distinct, places).clip(max=len(distinct) - 1)], free)
 
     def constrain(self, constraint: cp.Constraint, label: str, *, implied: bool = False) -> None:
-        if isinstance(constraint, QUADRATURE_CONES) and self.assembly.hidden:
-            for part in conic_constraints(constraint):
-                self.constrain(part, label)
-            return
         if (handler := _handler(CONSTRAINTS, constraint)) is None:
+            subject = label if self.assembly.hidden else f"a {type(constraint).__name__} constraint"
             raise UnsupportedProblem(
-                f"problem has a {type(constraint).__name__} constraint, which cannot be checked at a point; "
-                "use the exact cone, or `dualize` and compare values"
+                f"problem uses {subject}, which cvxpy only approximates, so no point can be checked against it; "
+                "`dualize` gives the dual of the approximation"
             )
         lowered = handler(constraint, self.lower, self.assembly)
         if not self.assembly.hidden:

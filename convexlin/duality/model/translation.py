@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from scipy import sparse
 
 from convexlin.duality.labels import constraint_labels, unique, variable_names
 from convexlin.duality.model.affine import Array
+from convexlin.duality.model.affine_atoms import dense
 from convexlin.duality.model.constraints import Lowered
 from convexlin.duality.model.lowering import Lowering, Placed
 from convexlin.duality.model.program import Program
@@ -68,10 +70,7 @@ class Translation:
         for name, placed in self.variables.items():
             z[placed.columns[placed.free]] = values[name][placed.free]
         for atom, columns in self.opaque:
-            try:
-                z[columns] = np.reshape(atom.value, atom.shape)
-            except ValueError:  # how cvxpy reports a matrix that is not symmetric
-                z[columns] = np.nan
+            z[columns] = _atom_value(atom)
         return z
 
     def values(self, z: Array) -> dict[str, Array]:
@@ -125,6 +124,19 @@ def _value(variable: cp.Variable) -> Array | None:
     return np.asarray(value.toarray() if sparse.issparse(value) else value, dtype=float).reshape(
         variable.shape
     )
+
+
+def _atom_value(atom: Any) -> Array:
+    """cvxpy solves with the symmetric part of a matrix for atoms such as log_det, but will not evaluate it."""
+    with suppress(ValueError):
+        if np.isfinite(value := np.reshape(atom.value, atom.shape)).all():
+            return value
+    with suppress(ValueError):
+        arguments = [dense(part) for part in atom.args if isinstance(part, cp.Expression)]
+        symmetric = [(a + a.T) / 2 if a.ndim == 2 and a.shape == a.T.shape else a for a in arguments]
+        if arguments:
+            return np.reshape(atom.numeric(symmetric), atom.shape)
+    return np.full(atom.shape, np.nan)
 
 
 def _require_finite(program: Program) -> None:

@@ -159,6 +159,8 @@ def _with_duality(result: Diagnosis, settled: Settled) -> Diagnosis:
         result.slater = "fails"
         if result.outcome == Status.UNBOUNDED:
             result.strong_duality = "holds"
+        elif bracket is own:  # only an entropy is forced to the edge of its domain
+            result.strong_duality, result.dual_attained = "holds", False if settled.steep else None
         elif bracket.closed_at(max(bracket.tol, 1e-7)):
             _without_slater(result, settled.steep)
     return result
@@ -167,14 +169,14 @@ def _with_duality(result: Diagnosis, settled: Settled) -> Diagnosis:
 def _without_slater(result: Diagnosis, steep: bool) -> None:
     own, bracket, best = result.own.bracket, result.bracket, result.best
     allowance = bracket.allowance(max(bracket.tol, 1e-7))
-    if own.lower < bracket.lower - allowance:
-        lower, upper = dual_optimum(own.program, bracket.tol)
-        result.dual_value = max(own.lower, lower)
-        if upper < bracket.lower - CLEAR_GAP * allowance:
-            result.strong_duality = "fails"
-            return
-        if lower < bracket.lower - 2 * allowance:
-            return
+    # Huge multipliers can balance by rounding alone, so the program's own bound does not have the last word.
+    lower, upper = dual_optimum(own.program, bracket.tol)
+    if upper < bracket.lower - CLEAR_GAP * allowance:
+        result.strong_duality, result.dual_value = "fails", lower
+        return
+    result.dual_value = max(own.lower, lower)
+    if result.dual_value < bracket.lower - 2 * allowance:
+        return
     result.strong_duality = "holds"
     result.dual_value = min(result.dual_value, bracket.lower)
     if steep:

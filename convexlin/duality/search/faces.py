@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 from scipy import linalg
@@ -98,7 +99,21 @@ def _rounded(certificate: Tangent, units: Units, blur: float) -> Tangent:
     for term in program.terms:
         if isinstance(term.rule, Quadratic):
             faint[term.rows] = np.abs(state[term.rows]) <= blur * units.rows[term.rows]
-    return Tangent(program, np.where(faint, 0.0, state))
+    state[faint] = 0
+    for r in program.restrictions:
+        if (
+            isinstance(r.cone, NegativeSemidefinite)
+            and (top := np.abs(state[r.rows]).max())
+            and blur > BLUR[0]
+        ):
+            state[r.rows] = [top * _simple_fraction(entry, blur) for entry in state[r.rows] / top]
+    return Tangent(program, state)
+
+
+def _simple_fraction(number: float, blur: float) -> float:
+    """A face is found to only half the digits. Where data place it exactly, they are usually small integers."""
+    fraction = float(Fraction(number).limit_denominator(200))
+    return fraction if abs(fraction - number) <= blur else number
 
 
 def _exposes(certificate: Tangent, near: Point) -> bool:

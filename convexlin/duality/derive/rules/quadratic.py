@@ -8,7 +8,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import linalg, sparse
 
-from convexlin.duality.cvxpy_internals import square_root
+from convexlin.cvxpy_internals import square_root
 from convexlin.duality.derive.adjoints import spread_back
 from convexlin.duality.derive.linear import operators as op
 from convexlin.duality.derive.linear.form import Form

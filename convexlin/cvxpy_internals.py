@@ -15,6 +15,7 @@ from cvxpy.atoms.perspective import PerspectiveAtom
 from cvxpy.atoms.quad_form import decomp_quad
 from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.constraints import OpRelEntrConeQuad, RelEntrConeQuad
+from cvxpy.expressions.leaf import Leaf
 from cvxpy.problems.problem import Cache, SolverStats
 from cvxpy.reductions.cone2cone.approx import ApproxCone2Cone
 from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS
@@ -148,6 +149,16 @@ def write_back(
     problem._status, problem._value = str(status), value
     problem._solution = Solution(str(status), value, dict(values), dict(multipliers), {})
     problem._solver_stats = SolverStats(solver_name)
+    problem._solver_cache.pop(cp.CLARABEL, None)  # it would keep the problem from pickling
+
+
+def given_name(leaf: Leaf) -> str | None:
+    """The name that the user chose, if any."""
+    if leaf.label:
+        return str(leaf.label)
+    if isinstance(leaf, cp.Constant):
+        return leaf._name  # name() would format the whole of an unnamed array
+    return None if leaf.name() in (f"var{leaf.id}", f"param{leaf.id}") else leaf.name()
 
 
 def without_solver_state(problem: cp.Problem) -> cp.Problem:
