@@ -23,7 +23,7 @@ from convexlin.solvers.svm.newton import factorise, fill_margins, solve_newton
 
 MAX_STEPS = 150
 EXACT = 1e-11  # a KKT error that only round-off explains
-_POLISH_FROM = 1e-5  # the relative complementarity at which the rows' roles are worth trying
+_POLISH_FROM = 1e-7  # the relative complementarity at which the rows' roles are worth trying
 _STIFFNESS = 1e9  # how hard the polish holds the free rows to the margin
 
 # The rows of the array that holds the iterate. ROOM is cost − α, kept apart because it gets tiny.
