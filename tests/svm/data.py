@@ -111,7 +111,10 @@ def check_linear(solution, X, y, costs, intercept=True, tol=1e-8):
     check_multipliers(solution, y, costs, intercept)
     pull = (y * solution.alpha) @ centred
     dual = solution.alpha.sum() - pull @ pull / 2
-    check_gap(solution.w @ solution.w / 2, y * (X @ solution.w + solution.b), dual, costs, tol)
+    margins = y * (X @ solution.w + solution.b)
+    # A large offset can put the optimal b between two doubles, so a margin may miss 1 by their spacing.
+    margins[np.abs(margins - 1) <= 2 * np.spacing(abs(solution.b))] = 1
+    check_gap(solution.w @ solution.w / 2, margins, dual, costs, tol)
 
 
 def check_kernel(solution, K, y, costs, tol=1e-8):
