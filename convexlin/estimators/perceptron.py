@@ -63,6 +63,8 @@ class Perceptron(LinearClassifier):
     ) -> Report:
         """The verdict on this fit as a point of `perceptron(X, y)`, which has two classes."""
         data = self._verification_data(X, y, sample_weight)
+        if len(data.classes) > 2:
+            raise ValueError("y has more than two classes, and the perceptron criterion is only for two.")
         problem = perceptron(data.X, data.codes, sample_weight=data.weights)
         return verify_fit(problem, {"w": self.coef_, "b": self.intercept_}, tol=tol, prove=prove)
 
@@ -74,7 +76,11 @@ def _unfinished_message(fit: PerceptronSolution) -> str:
             f"{stopped} The classes are separable, but so narrowly that it could take "
             f"{fit.novikoff_bound:.3g} updates, so coef_ is a separator found by Newton's method."
         )
-    source = "is a logistic fit" if math.isinf(fit.gap) else "minimises the perceptron criterion"
+    source = (
+        "is a logistic fit"
+        if math.isinf(fit.gap)
+        else f"minimises the perceptron criterion to a gap of {fit.gap:.1g}"
+    )
     if fit.separable is None:
         return f"{stopped} No separator was found, nor a proof that there is none; coef_ {source}."
     return (

@@ -7,7 +7,7 @@ from scipy.linalg import lapack
 
 from convexlin.solvers.design import EPSILON
 from convexlin.solvers.logistic.lasso import lasso_step
-from convexlin.solvers.logistic.losses import TINY, Loss, Point
+from convexlin.solvers.logistic.losses import SMALL_ENTRIES, TINY, Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
 from convexlin.solvers.roots import resolved_directions, stacked_root
 
@@ -41,7 +41,9 @@ class DirectSteps:
     @property
     def nearly_exact(self) -> bool:
         """Whether the sample has grown so large that all rows are used."""
-        return self._samples > 0.7 * self.loss.design.n_rows
+        n, K = self.loss.design.n_rows, self.loss.outputs
+        # Each pair of classes has its own sample, which only pays where there are many rows.
+        return self._samples > 0.7 * n * (max((K - 1) / 2, 1) if n * self.loss.size > SMALL_ENTRIES else 1)
 
     def sharpen(self) -> bool:
         """Change to a more accurate method, if there is one."""

@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from convexlin.solvers.design import EPSILON
 from convexlin.solvers.logistic.fit import LogisticSolution, TooManyCoefficients, solve_logistic
-from convexlin.solvers.perceptron.rows import Rows, distinct_rows
+from convexlin.solvers.perceptron.criterion import least_criterion
+from convexlin.solvers.perceptron.rows import Rows
 from convexlin.solvers.perceptron.rule import Rule
 from convexlin.solvers.svm.linear import solve_linear_svm
 
@@ -56,102 +58,70 @@ def solve_perceptron(
     rng, n = np.random.default_rng(seed), len(codes)
     weights = np.ones(n) if weights is None else weights
     present = np.flatnonzero(weights)
-    rows = distinct_rows(X if len(present) == n else X[present], codes[present], weights[present], rng)
-    rule = Rule(rows.Z, rows.codes, 1 if n_classes == 2 else n_classes, rng)
-    rule.run(min(max_epochs, int(np.clip(FIRST_WORK / (rows.Z.size * len(rule.theta)), 3, 50))))
+    rows, weights = Rows(X if len(present) == n else X[present], codes[present]), weights[present]
+    rule = Rule(rows, 1 if n_classes == 2 else n_classes, rng)
+    rule.run(min(max_epochs, int(np.clip(FIRST_WORK / ((rows.X.size + n) * len(rule.theta)), 3, 50))))
 
-    theta, bound, gap, certificate = rule.theta, np.inf, 0.0, None
     separable: bool | None = True
+    certificate = None
     if not rule.finished:
-        fit, separable = _decide(rows, n_classes)
-        theta = np.atleast_2d(fit.w.T).copy()
-        theta[:, -1] += fit.b
+        fit, separable = _decide(rows, n_classes, weights)
+        w, b = np.atleast_2d(fit.w.T), fit.b.reshape(-1)
         if separable:
             rule.run(max_epochs)
-            theta = rule.theta if rule.finished else theta
         elif separable is not None:
             certificate = np.zeros((n, *fit.residuals.shape[1:]))
-            certificate[present[rows.source]] = _certificate(rows, fit)
+            certificate[present] = _certificate(fit, weights)
+    bound = gap = np.inf
     if separable:
-        theta = theta / _least_margin(rows, theta)
-        bound = _novikoff_bound(rows, theta)
-    elif n_classes == 2 and rows.Z.shape[1] <= MAX_EXACT_FEATURES:
-        theta, gap = _least_criterion(rows)
-    else:
-        gap = np.inf
+        theta = rule.theta if rule.finished else rows.from_original(w, b)
+        theta = theta / rows.least_margins(theta).min()
+        # Whoever recomputes the margins in the data's units must still find them at 1.
+        size = np.abs(theta[:, :-1]) @ (1 + np.abs(rows.center) * rows.factor) + np.abs(theta[:, -1])
+        w, b = rows.to_original(theta * (1 + 16 * EPSILON * (1 + size.max())))
+        bound, gap = _novikoff_bound(rows, theta), 0.0
+    elif n_classes == 2 and len(rows.factor) <= MAX_EXACT_FEATURES:
+        w[0], b[0], gap = least_criterion(rows.X, 2.0 * rows.codes - 1, weights, rows.factor)
     visited, steps = rule.trace
-    trace = Trace(present[rows.source[visited]], *rows.to_original(steps))
-    w, b = rows.to_original(theta)
-    if separable:  # whoever recomputes the margins in the data's units must still find them at 1
-        guard = 1 + 16 * np.finfo(float).eps * (
-            1 + (np.abs(w) @ np.abs(rows.center) + np.abs(theta).sum(axis=1)).max()
-        )
-        w, b = guard * w, guard * b
+    trace = Trace(present[visited], *rows.to_original(steps))
     return PerceptronSolution(
         w, b, separable, rule.finished, rule.epochs, rule.updates, bound, gap, trace, certificate
     )
 
 
-def _decide(rows: Rows, n_classes: int) -> tuple[LogisticSolution, bool | None]:
+def _decide(rows: Rows, n_classes: int, weights: np.ndarray) -> tuple[LogisticSolution, bool | None]:
     """Logistic regression with no penalty ends with a separator, or with a dual point that rules one out."""
     try:
-        fit = solve_logistic(rows.Z, rows.codes, n_classes, rows.weights, l2=0.0)
+        fit = solve_logistic(rows.X, rows.codes, n_classes, weights, l2=0.0)
     except TooManyCoefficients:
-        fit = solve_logistic(rows.Z, rows.codes, n_classes, l2=1e-6, tol=1e-3)
-        return fit, True if np.abs(fit.residuals).max() < 0.4 and fit.converged else None
+        fit = solve_logistic(rows.X, rows.codes, n_classes, l2=1e-6 / rows.factor.max() ** 2, tol=1e-3)
+        theta = rows.from_original(np.atleast_2d(fit.w.T), fit.b.reshape(-1))
+        return fit, True if rows.least_margins(theta).min() > 1e-6 else None
     return fit, True if fit.infimum == 0 else False if fit.converged else None
 
 
-def _certificate(rows: Rows, fit: LogisticSolution) -> np.ndarray:
+def _certificate(fit: LogisticSolution, weights: np.ndarray) -> np.ndarray:
     if fit.residuals.ndim == 2:
-        mass = np.maximum(fit.residuals, 0.0) * rows.weights[:, None]
+        mass = np.maximum(fit.residuals, 0.0) * weights[:, None]
         return mass / mass.sum()
-    mass = np.abs(fit.residuals) * rows.weights
-    return mass / np.bincount(rows.codes, mass)[rows.codes]
-
-
-def _least_margin(rows: Rows, theta: np.ndarray) -> float:
-    scores = rows.Z @ theta.T
-    if len(theta) == 1:
-        return float((scores[:, 0] * (2 * rows.codes - 1)).min())
-    own = np.arange(len(scores)), rows.codes
-    margins = scores[own][:, None] - scores
-    margins[own] = np.inf
-    return float(margins.min())
+    mass = np.abs(fit.residuals) * weights
+    return mass / np.bincount(fit.codes, mass)[fit.codes]
 
 
 def _novikoff_bound(rows: Rows, theta: np.ndarray) -> float:
     """(R/γ)², where θ has a smallest margin of 1. For two classes γ is the widest margin, else θ's own."""
-    Z, norm = rows.Z, float((theta**2).sum())
-    radius = float((np.einsum("ij,ij->i", Z, Z) if isinstance(Z, np.ndarray) else (Z * Z).sum(axis=1)).max())
+    radius, norm = float(rows.each(lambda Z: (Z * Z).sum(axis=1)).max()), float((theta**2).sum())
     if len(theta) > 1:
         return 2 * radius * norm
-    if Z.shape[1] <= MAX_EXACT_FEATURES:
-        widest = solve_linear_svm(Z, 2.0 * rows.codes - 1, np.full(len(rows.codes), np.inf), intercept=False)
-        if widest.w is not None and (margin := _least_margin(rows, widest.w[None])) > 0:
-            norm = min(norm, float(widest.w @ widest.w) / margin**2)
-    return radius * norm
-
-
-def _least_criterion(rows: Rows) -> tuple[np.ndarray, float]:
-    """Minimise Σ weight·max(0, 1 − margin) as an SVM so costly that its penalty only breaks ties."""
-    Z, signs, cost = rows.Z, 2.0 * rows.codes - 1, 1e6 / rows.weights.sum()
-    for _ in range(4):
-        fit = solve_linear_svm(Z, signs, cost * rows.weights, tol=1e-9)
-        assert fit.w is not None
-        theta = fit.w.copy()
-        theta[-1] += fit.b
-        value = float(rows.weights @ np.maximum(1 - signs * (Z @ theta), 0.0))
-        if (gap := max(value - _criterion_bound(rows, signs, fit.alpha / cost), 0.0)) <= 1e-8 * value:
+    margins, near = rows.least_margins(theta), np.zeros(0, dtype=np.intp)
+    for _ in range(10 if len(rows.factor) <= MAX_EXACT_FEATURES else 0):
+        near = np.union1d(near, np.argsort(margins)[: 50 * (len(rows.factor) + 20)])
+        signs = 2.0 * rows.codes[near] - 1
+        widest = solve_linear_svm(rows.take(near), signs, np.full(len(near), np.inf), intercept=False).w
+        assert widest is not None
+        margins = rows.least_margins(widest[None])
+        if margins.min() > 0:
+            norm = min(norm, float(widest @ widest / margins.min() ** 2))
+        if margins.min() >= margins[near].min():
             break
-        cost *= 1e3
-    return theta[None], gap
-
-
-def _criterion_bound(rows: Rows, signs: np.ndarray, alpha: np.ndarray) -> float:
-    """Σα once the multipliers inside their bounds have made Zᵀ(y∘α) zero; 0 if they cannot."""
-    free = np.flatnonzero((alpha > 0) & (alpha < rows.weights * (1 - 1e-15)))
-    block = rows.Z[free] if isinstance(rows.Z, np.ndarray) else rows.Z[free].toarray()
-    alpha[free] -= signs[free] * np.linalg.lstsq(block.T, (signs * alpha) @ rows.Z)[0]
-    alpha = np.clip(alpha, 0.0, rows.weights)
-    return float(alpha.sum()) if np.abs((signs * alpha) @ rows.Z).max() <= 1e-13 * alpha.sum() else 0.0
+    return radius * norm

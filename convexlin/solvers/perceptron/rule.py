@@ -1,9 +1,8 @@
 """Rosenblatt's rule: on a mistake, add the row to its class and take it from the classes that beat it."""
 
-from typing import Any
-
 import numpy as np
 
+from convexlin.solvers.perceptron.rows import Rows
 from convexlin.solvers.row_kernels import kernel
 
 # A margin this small is a tie, which round-off must not decide.
@@ -17,21 +16,28 @@ def _epoch(
     data: np.ndarray,
     indices: np.ndarray | None,
     starts: np.ndarray,
+    center: np.ndarray,
+    factor: np.ndarray,
     codes: np.ndarray,
     order: np.ndarray,
     theta: np.ndarray,
     trace_rows: np.ndarray,
     trace: np.ndarray,
 ) -> int:
-    """One pass over CSR rows, or dense ones if there are no indices. Returns the number of updates."""
-    K, updates = len(theta), 0
-    scores, changes = np.empty(K), np.empty(K)
+    """One pass over CSR rows, or over dense ones if there are no indices; returns the number of updates."""
+    K, d, updates = len(theta), len(factor), 0
+    scores, changes, z = np.empty(K), np.empty(K), np.empty(d)
     for i in order:
-        row = data[starts[i] : starts[i + 1]]
+        length = d if indices is None else starts[i + 1] - starts[i]
+        for t in range(length):
+            if indices is None:
+                z[t] = (data[i, t] - center[t]) * factor[t]
+            else:
+                z[t] = data[0, starts[i] + t] * factor[indices[starts[i] + t]]
         for k in range(K):
-            total = 0.0
-            for t in range(len(row)):
-                total += row[t] * theta[k, t if indices is None else indices[starts[i] + t]]
+            total = theta[k, d]
+            for t in range(length):
+                total += z[t] * theta[k, t if indices is None else indices[starts[i] + t]]
             scores[k] = total
         rivals = 0
         if K == 1:
@@ -46,8 +52,9 @@ def _epoch(
         if not rivals:
             continue
         for k in range(K):
-            for t in range(len(row) if changes[k] else 0):
-                theta[k, t if indices is None else indices[starts[i] + t]] += changes[k] / rivals * row[t]
+            theta[k, d] += changes[k] / rivals
+            for t in range(length if changes[k] else 0):
+                theta[k, t if indices is None else indices[starts[i] + t]] += changes[k] / rivals * z[t]
         if updates < len(trace_rows):
             trace_rows[updates] = i
             for k in range(K):
@@ -60,12 +67,12 @@ def _epoch(
 class Rule:
     """The state of a run from θ = 0, which can be continued."""
 
-    def __init__(self, Z: Any, codes: np.ndarray, outputs: int, rng: np.random.Generator) -> None:
-        dense = isinstance(Z, np.ndarray)
-        starts = np.arange(0, Z.size + 1, Z.shape[1]) if dense else Z.indptr
-        self._rows = (Z.ravel(), None, starts, codes) if dense else (Z.data, Z.indices, starts, codes)
-        self._rng, self._n_rows = rng, Z.shape[0]
-        self.theta = np.zeros((outputs, Z.shape[1]))
+    def __init__(self, rows: Rows, outputs: int, rng: np.random.Generator) -> None:
+        X = rows.X
+        layout = (X, None, np.zeros(0, dtype=np.intp)) if rows.dense else (X.data[None], X.indices, X.indptr)
+        self._rows = (*layout, rows.center, rows.factor, rows.codes)
+        self._rng, self._distinct = rng, rows.distinct(rng)
+        self.theta = np.zeros((outputs, X.shape[1] + 1))
         self.epochs = self.updates = 0
         self.finished = False
         length = min(MAX_TRACE_STEPS, MAX_TRACE_ENTRIES // self.theta.size)
@@ -74,7 +81,7 @@ class Rule:
     def run(self, epochs: int) -> None:
         """Until an epoch makes no mistake, or this many have passed in all."""
         while self.epochs < epochs and not self.finished:
-            order, done = self._rng.permutation(self._n_rows), self.updates
+            order, done = self._rng.permutation(self._distinct), self.updates
             updates = _epoch(*self._rows, order, self.theta, self._trace_rows[done:], self._trace[done:])
             self.epochs, self.updates, self.finished = self.epochs + 1, done + updates, updates == 0
 
