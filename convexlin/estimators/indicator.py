@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-
 from convexlin.estimators.base import LinearClassifier, verify_fit
 from convexlin.formulations.indicator import indicator_regression
 from convexlin.inputs.options import as_nonnegative
-from convexlin.solvers.least_squares import solve_least_squares
+from convexlin.solvers.indicator import solve_indicator
 
 if TYPE_CHECKING:
     from convexlin.duality.report import Report
@@ -28,16 +26,11 @@ class IndicatorRegression(LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         ridge = as_nonnegative(self.ridge, "ridge")
         data = self._training_data(X, y, sample_weight).without_absent_rows()
-        # Of two indicators that sum to 1, the first needs no fit of its own.
-        two = len(data.classes) == 2
-        indicators = np.equal.outer(np.arange(two, len(data.classes)), data.codes)
-        fit = solve_least_squares(data.X, indicators.T, data.weights, ridge=ridge)
-        if two:
-            self.weights_, self.offsets_ = fit.w * (-1.0, 1.0), np.array([1 - fit.b[0], fit.b[0]])
-            self.coef_, self.intercept_ = 2 * fit.w.T, 2 * fit.b - 1
-        else:
-            self.weights_, self.offsets_, self.coef_, self.intercept_ = fit.w, fit.b, fit.w.T, fit.b
-        self.objective_, self.dual_gap_, self.rank_ = (1 + two) * fit.value, (1 + two) * fit.gap, fit.rank
+        fit = solve_indicator(data.X, data.codes, len(data.classes), data.weights, ridge)
+        self.weights_, self.offsets_, self.coef_, self.intercept_ = fit.w, fit.b, fit.w.T, fit.b
+        if len(data.classes) == 2:
+            self.coef_, self.intercept_ = fit.w.T[1:] - fit.w.T[:1], fit.b[1:] - fit.b[:1]
+        self.objective_, self.dual_gap_, self.rank_ = fit.value, fit.gap, fit.rank
         if not fit.converged:
             self._warn_unconverged(fit.relative_gap, "The columns are nearly dependent; set ridge above 0.")
         return self

@@ -13,14 +13,13 @@ import numpy as np
 from scipy import sparse
 
 from convexlin.solvers import row_kernels
-from convexlin.solvers.threads import over_rows
+from convexlin.solvers.gram import BLOCK_ENTRIES, centred_gram
+from convexlin.solvers.threads import over_rows, total
 
 EPSILON = float(np.finfo(float).eps)
-BLOCK_ENTRIES = 1 << 20
 MAX_BLOCK_ROWS = 8192  # round-off in a sum of repeated values grows with its length
 MAX_COPIED_ENTRIES = 1 << 25
-# Past these sizes BLAS on centred blocks beats the kernels that centre on the fly.
-KERNEL_MAX_FEATURES = 256
+# Past this many outputs BLAS on centred blocks beats the kernels that centre on the fly.
 KERNEL_MAX_OUTPUTS = 16
 # A sparse column whose mean is this many deviations from zero has next to no zeros.
 SPARSE_MAX_OFFSET = 30.0
@@ -130,7 +129,7 @@ class DenseDesign(Design):
             return out
 
         # Deviations from the first row: an offset cannot cancel, and a constant column gives exactly zero.
-        mean, square = _total(over_rows(moments, len(X), X.size)) / len(X)
+        mean, square = total(over_rows(moments, len(X), X.size)) / len(X)
         with np.errstate(over="ignore", invalid="ignore"):
             super().__init__(X, first + mean, np.maximum(square - mean**2, 0.0), intercept)
 
@@ -149,7 +148,7 @@ class DenseDesign(Design):
 
     def _tdot(self, values: np.ndarray) -> np.ndarray:
         if len(values) > KERNEL_MAX_OUTPUTS:
-            return _total(values[:, rows] @ self.take(rows) for rows in self.slices())
+            return total(values[:, rows] @ self.take(rows) for rows in self.slices())
         values = np.ascontiguousarray(values)
 
         def part(start: int, stop: int) -> np.ndarray:
@@ -159,7 +158,7 @@ class DenseDesign(Design):
                 row_kernels.add_row_sums(self.X, first, last, self.center, self.factor, values, out)
             return out
 
-        return _total(over_rows(part, self.n_rows, self.X.size * len(values)))
+        return total(over_rows(part, self.n_rows, self.X.size * len(values)))
 
     def _gram(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return centred_gram(self.X, rows, weights, self.center, self.factor)
@@ -177,7 +176,7 @@ class DenseDesign(Design):
         return out
 
     def diagonal(self, weights: np.ndarray) -> np.ndarray:
-        return _total(weights[..., rows] @ self.take(rows) ** 2 for rows in self.slices())
+        return total(weights[..., rows] @ self.take(rows) ** 2 for rows in self.slices())
 
 
 class SparseDesign(Design):
@@ -250,61 +249,8 @@ def canonical_csr(X: Any) -> Any:
     return X
 
 
-def centred_gram(
-    X: Any, rows: np.ndarray, weights: np.ndarray, center: np.ndarray, factor: np.ndarray
-) -> np.ndarray:
-    """Σ_t weights[t]·a aᵀ over a = (factor·(X[rows[t]] − center), 1), for an array or canonical CSR."""
-    d = X.shape[1]
-    if not isinstance(X, np.ndarray):
-        return _sparse_gram(X, rows, weights, center, factor)
-    if d <= KERNEL_MAX_FEATURES:
-        return _total(
-            over_rows(
-                lambda i, j: row_kernels.dense_gram(X, rows[i:j], weights[i:j], center, factor),
-                len(rows),
-                len(rows) * d * (d + 30) / 20,
-            )
-        )
-    gram, step = np.zeros((d + 1, d + 1)), max(BLOCK_ENTRIES // d, 1024)
-    for i in range(0, len(rows), step):
-        block = np.ones((len(rows[i : i + step]), d + 1))
-        np.multiply(X[rows[i : i + step]] - center, factor, out=block[:, :d])
-        block *= np.sqrt(weights[i : i + step, None])
-        gram += block.T @ block
-    return gram
-
-
-def _sparse_gram(
-    X: Any, rows: np.ndarray, weights: np.ndarray, center: np.ndarray, factor: np.ndarray
-) -> np.ndarray:
-    d = X.shape[1]
-    gram = _total(
-        over_rows(
-            lambda i, j: row_kernels.sparse_gram(X.data, X.indices, X.indptr, rows[i:j], weights[i:j], d),
-            len(rows),
-            # Each range has a matrix of its own, which is only worth it while that is small.
-            2 * len(rows) * (X.nnz / X.shape[0]) ** 2 * (d <= 4 * KERNEL_MAX_FEATURES),
-        )
-    )
-    gram += np.tril(gram, -1).T
-    gram[:d] -= center[:, None] * gram[d]
-    gram[:, :d] -= gram[:, d:] * center
-    gram[:d] *= factor[:, None]
-    gram[:, :d] *= factor
-    return gram
-
-
 def _sparse_moments(X: Any) -> tuple[np.ndarray, np.ndarray]:
     n, d = X.shape
     mean = np.bincount(X.indices, X.data, d) / n
     with np.errstate(over="ignore", invalid="ignore"):
         return mean, np.maximum(np.bincount(X.indices, X.data**2, d) / n - mean**2, 0.0)
-
-
-def _total(parts: Any) -> np.ndarray:
-    """The sum of arrays, made in the first of them."""
-    parts = iter(parts)
-    total = next(parts)
-    for part in parts:
-        total += part
-    return total

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from convexlin.solvers.design import EPSILON, Design, make_design
-from convexlin.solvers.roots import inverse_root, resolved_directions, stacked_root
+from convexlin.solvers.roots import MAX_GRAM_CONDITION, inverse_root, resolved_directions, stacked_root
 from convexlin.solvers.threads import blas_for
 
 MAX_FACTORISED = 4_000
@@ -21,10 +21,10 @@ UNIT_RANGE = 1e3
 
 
 @dataclass(frozen=True, eq=False)
-class LeastSquaresSolution:
+class LeastSquaresFit:
     """For a vector Y, w has d entries and b is 0-d; for Y of m columns, w is d × m and b has m entries.
 
-    The dual point is 2·weight·residuals. Where the solution is not unique, w is the one of least norm.
+    Where the solution is not unique, w is the one of least norm.
     """
 
     w: np.ndarray
@@ -33,7 +33,6 @@ class LeastSquaresSolution:
     gap: float
     converged: bool
     rank: int | None  # of X, after centring if there is an intercept; None where nothing was factorised
-    residuals: np.ndarray = field(repr=False)  # X·w + b − Y
 
     @property
     def lower(self) -> float:
@@ -42,6 +41,11 @@ class LeastSquaresSolution:
     @property
     def relative_gap(self) -> float:
         return self.gap / self.value if self.value > 0 else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquaresSolution(LeastSquaresFit):
+    residuals: np.ndarray = field(repr=False)  # X·w + b − Y; the dual point is 2·weight·residuals
 
 
 def solve_least_squares(
@@ -58,8 +62,7 @@ def solve_least_squares(
         return _without_absent_rows(X, Y, weights, ridge, intercept, tol)
     design = make_design(X, intercept)
     targets = np.ascontiguousarray(Y.T if Y.ndim == 2 else Y[None], dtype=float)
-    l2 = np.zeros(design.size)
-    l2[: design.n_features] = ridge * design.factor**2
+    l2 = ridge_diagonal(design, ridge)
     with blas_for(min(design.size, design.n_rows)):
         newton_step, rank = _inverse_hessian(design, weights, ridge, l2)
 
@@ -89,6 +92,23 @@ def solve_least_squares(
     return LeastSquaresSolution(w.T, b, value, min(gap, value), converged, rank, residuals.T)
 
 
+def ridge_diagonal(design: Design, ridge: float) -> np.ndarray:
+    l2 = np.zeros(design.size)
+    l2[: design.n_features] = ridge * design.factor**2
+    return l2
+
+
+def regular_inverse_root(
+    design: Design, gram: np.ndarray, l2: np.ndarray, max_condition: float = MAX_GRAM_CONDITION
+) -> np.ndarray | None:
+    """Adds the penalty to `gram` in place, fills the gaps of constant columns, and inverts it by Cholesky."""
+    diagonal = gram.ravel()[:: design.size + 1]
+    unit = diagonal.max()
+    diagonal += l2
+    diagonal[: design.n_features][design.factor == 0] = unit
+    return inverse_root(gram, unit * MAX_GRAM_CONDITION / max_condition)
+
+
 def _without_absent_rows(
     X: Any, Y: np.ndarray, weights: np.ndarray, ridge: float, intercept: bool, tol: float
 ) -> LeastSquaresSolution:
@@ -106,14 +126,9 @@ def _inverse_hessian(
     n, d = design.n_rows, design.n_features
     if min(n, d) > MAX_FACTORISED or (d > n and n * d > MAX_DENSE_ENTRIES):
         return lambda gradient: _iterate(design, weights, l2, gradient), None
-    basis, rank = None, d
+    basis, rank = None, int(np.count_nonzero(design.factor))
     if d < n or (ridge and d <= SMALL):
-        gram = design.gram(weights)
-        diagonal = gram.ravel()[:: design.size + 1]
-        unit, constant = diagonal.max(), design.factor == 0
-        diagonal += l2
-        diagonal[:d][constant] = unit
-        basis, rank = inverse_root(gram, unit), d - int(np.count_nonzero(constant))
+        basis = regular_inverse_root(design, design.gram(weights), l2)
     if basis is None:
         basis = _inverse_root_by_qr(design, np.ones(n) if weights is None else weights, ridge, l2[:d])
         rank = len(basis) - design.intercept

@@ -1,12 +1,15 @@
 """Class means and within-class scatter, and the maps that whiten blends of that scatter."""
 
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexlin.solvers.design import make_design
+from convexlin.solvers.design import Design, make_design
+from convexlin.solvers.gram import gram_work
 from convexlin.solvers.roots import inverse_root, resolved_directions, stacked_root
-from convexlin.solvers.threads import blas_for
+from convexlin.solvers.threads import WORK_PER_RANGE, blas_for, over_rows
 
 # The variance, as a share of the total, that stands in for none: small enough that a direction which
 # separates perfectly outweighs the others, and large enough that their evidence survives round-off.
@@ -44,22 +47,19 @@ class ClassScatter:
         n, d = design.n_rows, design.n_features
         self._wide = d > max(n, SMALL)
         _check_size(n, d, n_classes if per_class else 1)
-        self.rows = np.bincount(codes, minlength=n_classes)
+        self._members = class_members(codes, n_classes)
+        self.rows = np.array([len(rows) for rows in self._members])
         self.counts = self.rows.astype(float) if weights is None else np.bincount(codes, weights)
-        order = np.argsort(codes.astype(np.int16), kind="stable")
-        ends = self.rows.cumsum().tolist()
-        self._members = [order[start:stop] for start, stop in zip([0, *ends], ends, strict=False)]
-        self._weights = [np.ones(len(rows)) if weights is None else weights[rows] for rows in self._members]
+        self._weights = weights
         # Means and scatter are held in the design's coordinates.
         self._means = np.empty((n_classes, d))
         self._own: list[np.ndarray] = []
         self._pooled = np.zeros((0, 0) if self._wide else (d, d))
         if not self._wide:
-            self._accumulate(per_class)
+            self._accumulate(weights, per_class)
 
-    def _accumulate(self, per_class: bool) -> None:
-        for k, (rows, weights) in enumerate(zip(self._members, self._weights, strict=True)):
-            gram = self.design.gram(weights, rows)
+    def _accumulate(self, weights: np.ndarray | None, per_class: bool) -> None:
+        for k, gram in enumerate(class_grams(self.design, self._members, weights)):
             self._means[k] = mean = gram[-1, :-1] / gram[-1, -1]
             scatter = gram[:-1, :-1] - gram[:-1, -1:] * mean
             self._pooled += scatter
@@ -104,7 +104,8 @@ class ClassScatter:
 
     def _class_root(self, k: int) -> np.ndarray:
         """R with RᵀR = S_k. Measuring from the heaviest row keeps a constant feature exactly constant."""
-        design, rows, weights = self.design, self._members[k], self._weights[k]
+        design, rows = self.design, self._members[k]
+        weights = np.ones(len(rows)) if self._weights is None else self._weights[rows]
         anchor, parts = design.take(rows[[weights.argmax()]])[0], list(design.slices(len(rows)))
         shift = sum(weights[part] @ (design.take(rows[part]) - anchor) for part in parts) / self.counts[k]
         self._means[k] = (anchor + shift)[:-1]
@@ -151,6 +152,27 @@ class ClassScatter:
             return Whitening(basis, flat, np.log(variances).sum(), matrix)
 
         return [whitening(blend) for blend in blends]
+
+
+def class_members(codes: np.ndarray, n_classes: int) -> list[np.ndarray]:
+    """The rows of each class, in order."""
+    if n_classes <= 8:
+        return [(codes == k).nonzero()[0] for k in range(n_classes)]
+    return np.split(np.argsort(codes.astype(np.int16), kind="stable"), np.bincount(codes).cumsum()[:-1])
+
+
+def class_grams(
+    design: Design, members: list[np.ndarray], weights: np.ndarray | None
+) -> Iterable[np.ndarray]:
+    """Each class's weighted Gram matrix. Classes too small to spread over the cores share them instead."""
+
+    def gram(rows: np.ndarray) -> np.ndarray:
+        return design.gram(None if weights is None else weights[rows], rows)
+
+    work = gram_work(design.n_rows, design.n_features)
+    if not 2 * WORK_PER_RANGE <= work < 2 * WORK_PER_RANGE * len(members) or design.size > SMALL:
+        return map(gram, members)
+    return chain(*over_rows(lambda i, j: list(map(gram, members[i:j])), len(members), work))
 
 
 def _check_size(n: int, d: int, matrices: int) -> None:

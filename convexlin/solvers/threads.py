@@ -4,14 +4,16 @@ Plain threads and not numba's `parallel=True`: they survive a fork, may be enter
 once, and cost nothing to compile.
 """
 
+import operator
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
+from functools import cache, reduce
 from typing import TypeVar
 
 import numba
+import numpy as np
 
 from convexlin.solvers.svm.blas import serial_blas
 
@@ -56,3 +58,8 @@ def over_rows(task: Callable[[int, int], T], n_rows: int, work: float) -> list[T
         if not helper.cancel():
             helper.result()
     return [results[k] for k in range(count)]
+
+
+def total(parts: Iterable[np.ndarray]) -> np.ndarray:
+    """The sum of arrays, made in the first of them."""
+    return reduce(operator.iadd, parts)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexlin.solvers.design import BLOCK_ENTRIES, canonical_csr
+from convexlin.solvers.design import canonical_csr
+from convexlin.solvers.gram import BLOCK_ENTRIES
 
 
 class Rows:
