@@ -109,7 +109,7 @@ def build(spelling):
 @pytest.mark.parametrize(("method", "spelling"), [(m, one) for m, many in SPELLINGS.items() for one in many])
 def test_a_spelling_is_recognised_and_written_back_as_cvxpy_would(method, spelling):
     problem = build(spelling)
-    optimum = problem.solve(solver="CLARABEL")
+    optimum = problem.solve(solver="CLARABEL", tol_gap_abs=1e-12, tol_gap_rel=1e-12)
     multipliers = [c.dual_value for c in problem.constraints]
     report = cl.solve(problem)
     assert (report.status, problem.status) == ("optimal", "optimal")

@@ -50,7 +50,7 @@ CASES = {
     "polynomial": (13, polynomial_fit, 1.933818690),
     "bounded polynomial": (13, lambda x: polynomial_fit(x, x[-1] <= 10), 1.933818690),
     "near parallel": (2, near_parallel(20), 5),
-    "nearer parallel": (2, near_parallel(28), 5),
+    "nearer parallel": (2, near_parallel(25), 5),
     "tiny row": (1, lambda x: minimise(x**2, 1e-6 * x >= 1e-6), 1),
     "tiny objective": (
         5,

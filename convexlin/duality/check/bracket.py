@@ -31,6 +31,9 @@ class Bracket:
     def offer(self, point: Point, tangent: Tangent | None = None) -> None:
         """Keep whichever of the two is valid and improves its bound."""
         self.offer_point(point)
+        if tangent is not None and not tangent.valid and not self.program.cost[tangent.unbalanced].any():
+            sizes = np.maximum((self.point or point).sizes, self.data_units.columns)
+            tangent.excuse(np.maximum(sizes, np.median(sizes[~self.program.is_output])))
         if tangent is not None and tangent.valid:
             reference = self.point or point
             if tangent.bound(reference) >= (
@@ -50,7 +53,8 @@ class Bracket:
         """Without a Slater point, rounding can let in points that are far out and far too good."""
         if not point.feasible or self.interior is not None:
             return point.feasible
-        return bool((point.sizes <= FAR_OUT * self.data_units.columns)[~self.program.is_output].all())
+        near = (point.sizes <= FAR_OUT * self.data_units.columns)[~self.program.is_output].all()
+        return bool(near) and point.exactly_feasible
 
     def _ceiling(self, point: Point) -> float:
         """Of two points of one value, the one nearer the origin is better, because it has less rounding."""
@@ -61,7 +65,7 @@ class Bracket:
         if self.tangent is not None and (reference := self.point or self._reference) is not None:
             self.lower, self.noise = self.tangent.bound(reference), self.tangent.noise(reference)
         if self.point is not None:
-            gained = np.abs(self.tangent.pulls) @ self.point.violations if self.tangent else 0.0
+            gained = self.point.worth(self.tangent.pulls).sum() if self.tangent else 0.0
             self.noise = max(self.noise + float(gained), self.point.noise)
             self.upper = self.point.value + self.noise
 

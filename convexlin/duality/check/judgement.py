@@ -55,8 +55,7 @@ class Judge:
         """What each violation gains the objective, at the multipliers' prices."""
         if bracket.tangent is None or bracket.program is not self.point.program or self.point.feasible:
             return np.zeros(len(self.hidden))
-        worth = np.abs(bracket.tangent.pulls * self.point.violations)
-        return np.where(self.hidden | ~np.isfinite(worth), 0.0, worth)
+        return np.where(self.hidden, 0.0, self.point.worth(bracket.tangent.pulls))
 
     def allowance(self, bracket: Bracket) -> float:
         terms = np.abs(bracket.program.cost) @ bracket.point.sizes if bracket.point else 0.0

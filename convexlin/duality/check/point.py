@@ -20,10 +20,14 @@ def rounding(count: int) -> float:
 
 
 class Point:
-    """A point with every rule evaluated."""
+    """A point with every rule evaluated.
 
-    def __init__(self, program: Program, z: Array) -> None:
-        self.program = program
+    A linear row whose terms should all be zero holds only noise, which cannot be made to cancel. Given the
+    rows' natural sizes as `floor`, its violation is measured against that.
+    """
+
+    def __init__(self, program: Program, z: Array, floor: Array | None = None) -> None:
+        self.program, self.floor = program, floor
         self.z, self.rows = program.evaluate(z)
         priced = program.cost != 0
         value = float(program.cost[priced] @ self.z[priced]) + program.constant
@@ -70,23 +74,36 @@ class Point:
         return self.excess(self.magnitudes) if self.program.restrictions else np.zeros(0)
 
     @cached_property
+    def exactly_feasible(self) -> bool:
+        """Feasible, were each coefficient changed in its last digits."""
+        return self._is_finite and bool((self.own_excess <= rounding(self.program.width)).all())
+
+    @cached_property
+    def _is_finite(self) -> bool:
+        return bool(np.isfinite(self.value) and (np.abs(self.z[~self.program.is_output]) < FARTHEST).all())
+
+    @cached_property
+    def _floored_excess(self) -> Array:
+        if self.exactly_feasible or self.floor is None:
+            return self.own_excess
+        return self.excess(np.maximum(self.magnitudes, self.floor))
+
+    @cached_property
     def feasible(self) -> bool:
-        """Exactly feasible, were each coefficient changed in its last digits."""
-        if not (np.isfinite(self.value) and (np.abs(self.z[~self.program.is_output]) < FARTHEST).all()):
-            return False
-        return bool((self.own_excess <= rounding(self.program.width)).all())
+        if self.exactly_feasible or self.floor is None or not self._is_finite:
+            return self.exactly_feasible
+        excess = np.where(self.program.curved, self.own_excess, self._floored_excess)
+        return bool((excess <= rounding(self.program.width)).all())
 
     @cached_property
     def interior(self) -> bool:
         """A Slater point: feasible, and strictly so in every row that is not piecewise linear."""
         curved = self.program.curved
-        return self.feasible and not (curved.any() and (self.own_excess[curved] > -INSIDE).any())
+        return self.feasible and not (curved.any() and (self._floored_excess[curved] > -INSIDE).any())
 
-    @cached_property
-    def violations(self) -> Array:
-        """The size of each row's violation."""
+    def worth(self, pulls: Array) -> Array:
+        """What each row's violation gains the objective, at the price of its multiplier."""
         result = np.zeros(self.program.height)
         for r in self.program.restrictions:
-            rows = self.rows[r.rows]
-            result[r.rows] = np.abs(r.cone.outside(rows))
-        return result
+            result[r.rows] = r.cone.worth(self.rows[r.rows], pulls[r.rows])
+        return np.where(np.isfinite(result), result, 0.0)

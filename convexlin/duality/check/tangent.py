@@ -100,7 +100,7 @@ class Tangent:
     def intercept(self) -> float:
         return self.program.constant + float(self.pulls @ self.program.offset - self.conjugates.sum())
 
-    @cached_property
+    @property
     def valid(self) -> bool:
         return bool(not self.unbalanced.any() and (self.weights >= 0).all() and np.isfinite(self.intercept))
 
@@ -120,6 +120,14 @@ class Tangent:
         return EPSILON * self._intercept_size + float(
             (EPSILON * self.slope_size + np.abs(self.slope)) @ near.sizes
         )
+
+    def excuse(self, reach: Array) -> None:
+        """Let pass the slopes that change the bound by less than its rounding, out to `reach` in each column.
+
+        Such a column holds only multipliers that should be zero, whose noise cannot be made to cancel.
+        """
+        harmless = np.abs(self.slope) * reach <= EPSILON * self._intercept_size
+        self.unbalanced = self.unbalanced & ~(harmless & (self.program.cost == 0))
 
     def bound(self, near: Point) -> float:
         """A lower bound on the optimum, which is expected to lie no farther out than `near`."""

@@ -12,10 +12,11 @@ import numpy as np
 
 from convexlin.duality.model.affine import Array
 from convexlin.duality.model.program import Program
-from convexlin.duality.model.rules.cones import Nonpositive
+from convexlin.duality.model.rules.cones import NegativeSemidefinite, Nonpositive, square
 
 SLACK = 1e-3  # an inequality whose variables make up less of it than this says little of their size
 ROUNDS = 30
+TRUSTED_HOPS, DRIFT = 2, 10  # along a chain of rows sizes drift geometrically, so later ones are reined in
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,24 @@ def natural_units(program: Program, sizes: Array | None = None) -> Units:
         if not spread.from_rows(rows):
             spread.from_objective()
     spread.fill_in()
-    rows = own if own.all() else np.where(own > 0, own, program.apply(spread.columns, magnitude=True))
-    objective = float(np.abs(program.cost) @ spread.columns)
-    return Units(spread.columns, np.where(rows > 0, rows, 1.0), objective or 1.0)
+    return _with_rows(program, spread.columns, own)
+
+
+def written_units(program: Program, sizes: Array) -> Units:
+    """The user's own units, in which all variables are alike. Most real problems are written in fair ones."""
+    spread = _Spread(program, sizes)
+    spread.fill_in()
+    return _with_rows(program, np.maximum(spread.columns, sizes), np.zeros(program.height))
+
+
+def _with_rows(program: Program, columns: Array, own: Array) -> Units:
+    """Rows without a size of their `own` take it from the columns."""
+    rows = (
+        own
+        if own.all()
+        else np.where(own > 0, own, program.apply(columns, magnitude=True) + program.offset_size)
+    )
+    return Units(columns, np.where(rows > 0, rows, 1.0), float(np.abs(program.cost) @ columns) or 1.0)
 
 
 class _Spread:
@@ -61,14 +77,20 @@ class _Spread:
 
     def from_rows(self, rows: Array) -> bool:
         """Spread outward from these rows, and say whether every column is reached."""
-        for _ in range(ROUNDS):
+        limits = 0.0, np.inf
+        for hop in range(ROUNDS):
             if self.columns.all():
                 return True
-            fresh = (self.rows == 0) & (rows > 0)
+            if hop == TRUSTED_HOPS and len(
+                known := self.columns[~self.program.is_output & (self.columns > 0)]
+            ):
+                limits = known.min() / DRIFT, known.max() * DRIFT
+            fresh = (self.rows == 0) & ((rows := self._with_off_diagonals(rows)) > 0)
             self.rows[fresh] = rows[fresh]
             self._size_outputs()
             if fresh.any():
-                self._assign(self._harmonic_mean(fresh))
+                means = self._harmonic_mean(fresh)
+                self._assign(np.where((means > 0) & ~self.program.is_output, means.clip(*limits), means))
             if self.columns.all():
                 return True
             rows = self.program.apply(self.columns, magnitude=True)
@@ -78,6 +100,15 @@ class _Spread:
             ):
                 break
         return False
+
+    def _with_off_diagonals(self, rows: Array) -> Array:
+        """A semidefinite matrix's diagonal bounds its other entries."""
+        rows = rows.copy()
+        for r in self.program.restrictions:
+            if isinstance(r.cone, NegativeSemidefinite):
+                root = np.sqrt(square(np.maximum(rows, self.rows)[r.rows]).diagonal())
+                rows[r.rows] = np.where(rows[r.rows] > 0, rows[r.rows], np.outer(root, root).ravel())
+        return rows
 
     def _harmonic_mean(self, fresh: Array) -> Array:
         program = self.program
@@ -119,7 +150,7 @@ class _Spread:
             return
         program, unreached = self.program, (self.columns == 0) & ~self.program.is_output
         free_floating = not self.columns.any()
-        self.columns[unreached] = self.sizes[unreached].max(initial=0.0) or 1.0
+        self.columns[unreached] = self.sizes[~program.is_output].max(initial=0.0) or 1.0
         for term in program.terms:
             size = term.rule.size(term.arguments.magnitude(self.columns).reshape(len(term.outputs), -1))
             known = self.columns[term.outputs]

@@ -68,11 +68,7 @@ class Lowering:
 
     def constrain(self, constraint: cp.Constraint, label: str, *, implied: bool = False) -> None:
         if (handler := _handler(CONSTRAINTS, constraint)) is None:
-            subject = label if self.assembly.hidden else f"a {type(constraint).__name__} constraint"
-            raise UnsupportedProblem(
-                f"problem uses {subject}, which cvxpy only approximates, so no point can be checked against it; "
-                "`dualize` gives the dual of the approximation"
-            )
+            raise _approximated(type(constraint).__name__)
         lowered = handler(constraint, self.lower, self.assembly)
         if not self.assembly.hidden:
             self.constraints.append((label, None if implied else constraint, lowered))
@@ -115,6 +111,8 @@ class Lowering:
 
     def _by_conic_form(self, atom: Any) -> Affine:
         name = type(atom).__name__
+        if getattr(atom, "quad_approx", None):
+            raise _approximated(name)
         try:
             form, constraints = conic_form(atom)
         except KeyError:
@@ -140,6 +138,13 @@ class Lowering:
         if not was_hidden:
             self.opaque.append((atom, self.placed[value.id].columns))
         return result
+
+
+def _approximated(name: str) -> UnsupportedProblem:
+    return UnsupportedProblem(
+        f"problem uses {name}, which cvxpy approximates by quadrature, so no point can be checked against it; "
+        "`dualize` gives the dual of the approximation"
+    )
 
 
 def _handler(table: Mapping[type, Any], node: Any) -> Any:

@@ -12,7 +12,7 @@ from scipy import linalg
 from convexlin.duality.check.bracket import Bracket
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.check.units import Units, natural_units
+from convexlin.duality.check.units import Units, natural_units, written_units
 from convexlin.duality.model.affine import Array
 from convexlin.duality.model.program import Program
 from convexlin.duality.search.absorb import absorb
@@ -20,7 +20,7 @@ from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem, System
 from convexlin.duality.search.refine import FAINT, polish, repair, restore, starting_state, without_faint
 
-CHEAP_WORK = 1e8  # up to this many rows × columns², an orthogonal factorisation is tried at once
+CHEAP_WORK = 3e6  # up to this many rows × columns², an orthogonal factorisation is tried at once
 
 FURTHER_ATTEMPTS = (
     Attempt(),
@@ -78,20 +78,27 @@ class Closing:
         units = self.units(point)
         if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
             yield bracket.offer_point(Point(program, np.where(faint, 0.0, point.z)))
-        state = starting_state(point, tangent, known, units)
-        completed = tangent if known.all() else Tangent(program, np.where(known, tangent.state, state))
         for kind in self._systems(thorough):
-            polished = None
+            yield from self._newton(point, tangent, known, units, kind)
+            if kind is QuickSystem:
+                yield bracket.offer(point, Tangent(program, np.zeros(program.height)))
+                yield from self._newton(point, tangent, known, written_units(program, point.sizes), kind)
+
+    def _newton(
+        self, point: Point, tangent: Tangent, known: Array, units: Units, kind: type[System]
+    ) -> Iterator[None]:
+        """Both sides at once; and where that fails, each side by itself."""
+        state, polished = starting_state(point, tangent, known, units), None
+        with suppress(linalg.LinAlgError):
+            for moved, balanced in polish(point, state, units, kind):
+                polished = moved if balanced.valid else polished
+                yield self.bracket.offer(moved, balanced)
+        for nearly in filter(None, (polished, point)):
+            yield from self._restorations(nearly, units, kind)
+        completed = tangent if known.all() else Tangent(self.program, np.where(known, tangent.state, state))
+        for start in (completed, without_faint(completed, units)):
             with suppress(linalg.LinAlgError):
-                for moved, balanced in polish(point, state, units, kind):
-                    polished = moved if balanced.valid else polished
-                    yield bracket.offer(moved, balanced)
-            for nearly in filter(None, (polished, point)):
-                yield from self._restorations(nearly, units, kind)
-            for start in (completed, without_faint(completed, units)):
-                with suppress(linalg.LinAlgError):
-                    yield bracket.offer(point, repair(point, start, units, kind))
-            yield bracket.offer(point, Tangent(program, np.zeros(program.height)))
+                yield self.bracket.offer(point, repair(point, start, units, kind))
 
     def _systems(self, thorough: bool) -> list[type[System]]:
         work = (self.program.height + self.program.width) * float((~self.program.is_output).sum()) ** 2

@@ -19,6 +19,7 @@ from convexlin.duality.search.factor import QuickSystem, System
 
 MARGIN = 1e-12  # a step aims this far inside each curved row, so that it lands on a Slater point
 LARGEST_FRAME = 4e7  # entries in the rotated rows of one semidefinite block
+RESIDUE = 1e-14
 NOISE = 1e-11  # an entry this much smaller than the step that produced it is taken as zero
 
 
@@ -190,7 +191,14 @@ class Linearisation:
     def moved_point(self, point: Point, step: Array) -> Point:
         z = point.z + step
         z[np.abs(z) <= NOISE * min(self.length(step), 1) * self.units.columns] = 0
-        return Point(self.program, z)
+        moved = Point(self.program, z, self.units.rows)
+        if (
+            not moved.exactly_feasible
+            and (noise := (z != 0) & (np.abs(z) <= RESIDUE * self.units.columns)).any()
+        ):
+            cleared = Point(self.program, np.where(noise, 0.0, z), self.units.rows)
+            return cleared if cleared.exactly_feasible else moved
+        return moved
 
     def moved_tangent(self, tangent: Tangent, push: Array) -> Tangent:
         """A row that is the only one in some column can balance it only with a multiplier of exactly zero."""

@@ -60,7 +60,14 @@ def best_direction(draft: Draft, program: Program, units: Units) -> Array | None
     draft.terms.append(Term(Kink(-1.0, 1.0), Affine.pick(columns, 1 / units.columns[columns]), lengths))
     draft.objective += Affine.pick(lengths).scaled(price).summed(np.zeros(len(columns), int), 1)
     point = optimise(draft.finish(), 1e-3, attempts=1).bracket.point
-    return point.z[: program.width] if point is not None and point.value < rough.value / 2 else None
+    if point is None or not point.value < rough.value / 2:
+        return None
+    direction = point.z[: program.width]
+    return (
+        direction
+        if point.exactly_feasible
+        else np.where(np.abs(direction) > CLEAR * units.columns, direction, 0)
+    )
 
 
 def improving_ray(program: Program, units: Units | None, candidates: Iterable[Array] = ()) -> Array | None:

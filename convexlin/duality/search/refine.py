@@ -127,7 +127,9 @@ def restore(point: Point, units: Units, kind: type[System], interior: bool) -> I
         excess = point.excess(units.rows)
         reach = float(np.clip(np.max(excess, where=np.isfinite(excess), initial=0.0), MARGIN, 1e-3))
         margin, state = max(MARGIN, reach / 16), np.zeros(program.height)
-        margins = np.full(program.height, margin)
+        margins = np.full(
+            program.height, margin if point.exactly_feasible or not interior else max(margin, 1e3 * MARGIN)
+        )
         for term in program.terms:  # ties are those within the reach of this step
             a, scale = term.of(point.rows), term.of(units.rows)
             state[term.rows] = term.rule.guess(a, None, scale * min(1e6 * reach, 1.0)).ravel()

@@ -26,9 +26,9 @@ class Cone:
         """A nearby multiplier in the dual cone."""
         return y
 
-    def outside(self, a: Array) -> Array:
-        """The part of `a` that lies outside the cone."""
-        return self.clip(a)
+    def worth(self, a: Array, y: Array) -> Array:
+        """The multiplier times the part of `a` that lies outside the cone."""
+        return np.abs(y * self.clip(a))
 
     def multiplier_size(self, y: Array) -> Array:
         return np.abs(y)
@@ -128,12 +128,14 @@ class NegativeSemidefinite(Cone):
             result[live] = (scaled + scaled.T) / 2 * units
         return result.ravel()
 
-    def outside(self, a: Array) -> Array:
-        if not np.isfinite(a).all():
-            return np.full_like(a, np.inf)
-        units = balance(a) if square(a).diagonal().all() else 1.0
-        values, vectors = np.linalg.eigh(square(a) / units)
-        return ((vectors * np.maximum(values, 0)) @ vectors.T * units).ravel()
+    def worth(self, a: Array, y: Array) -> Array:
+        result = np.zeros_like(a)
+        if np.isfinite(a).all() and y.any():
+            units = balance(y)
+            values, vectors = np.linalg.eigh(square(y) / units)
+            root = vectors * np.sqrt(np.maximum(values, 0))
+            result[0] = np.maximum(np.linalg.eigvalsh(root.T @ (square(a) * units) @ root), 0).sum()
+        return result
 
     def multiplier_size(self, y: Array) -> Array:
         root = np.sqrt(square(y).diagonal())
