@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from convexlin.inputs.arrays import Matrix, as_features
 from convexlin.inputs.training import TrainingData, training_data
+from convexlin.solvers.svm.blas import serial_blas
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -38,7 +40,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 DataConversionWarning,
                 stacklevel=3,
             )
-        data = training_data(X, y, sample_weight)
+        # BLAS threads that the check of a large X woke would spin on the cores that the fit is about to use.
+        with serial_blas() if getattr(X, "size", 0) > 100_000 else nullcontext():
+            data = training_data(X, y, sample_weight)
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         if hasattr(X, "columns"):

@@ -70,7 +70,7 @@ class LogisticRegression(LinearClassifier, SoftmaxProbabilities):
             warnings.warn(_separation_message(fit), SeparationWarning, stacklevel=2)
         if not fit.converged:
             self._warn_unconverged(
-                fit.relative_gap, "The columns are nearly dependent; lower C, or raise tol."
+                fit.relative_gap, "Look for extreme values or nearly dependent columns in X, or lower C."
             )
         if not strength:
             self.coef_se_, self.intercept_se_ = standard_errors(data.X, costs, fit, intercept)

@@ -78,7 +78,7 @@ def minimise(
         gap = 0.0 if exact else estimated_gap(loss, penalty, point)
         if settled and gap > 100 * tol * value and steps.nearly_exact:
             steps.sharpen()  # an exact step gives a far better dual point
-        if gap <= tol * value / 2:
+        if gap <= 0.8 * tol * value:
             certificate = (
                 certify(loss, penalty, point.theta, base, step, balanced=not failures and best_gap == np.inf)
                 if exact

@@ -12,7 +12,7 @@ import numpy as np
 from convexlin.solvers.design import EPSILON
 from convexlin.solvers.logistic.certificate import Certificate
 from convexlin.solvers.logistic.losses import Loss, Point
-from convexlin.solvers.logistic.newton import Outcome, minimise
+from convexlin.solvers.logistic.newton import MAX_STEPS, Outcome, minimise
 from convexlin.solvers.logistic.penalty import Penalty
 from convexlin.solvers.roots import resolved_directions, stacked_root
 
@@ -37,7 +37,7 @@ def minimise_unpenalised(
         return first, None
 
     doubtful, outcome, steps = np.zeros_like(loss.pairs), first, first.steps
-    while (more := _doubtful(loss, outcome) & ~doubtful).any():
+    while outcome.steps < MAX_STEPS and (more := _doubtful(loss, outcome) & ~doubtful).any():
         doubtful |= more
         if (doubtful == loss.pairs).all():
             break

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from convexlin.solvers.design import EPSILON
+from convexlin.solvers.logistic.kernels import hold_one_class
 from convexlin.solvers.logistic.lasso import lasso_step
 from convexlin.solvers.logistic.losses import SMALL_ENTRIES, TINY, Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
@@ -103,15 +104,9 @@ class DirectSteps:
             return lasso_step(hessian, gradient.ravel(), point.theta.ravel(), l1).reshape(K, size)
         if K == 1:
             return solve_positive(hessian, -gradient[0])[None]
-        # Adding one vector to every class changes no probability, and the penalty is least where the classes
-        # sum to zero. So hold one class still, charge the penalty of the centred step, and centre it.
-        moved = np.arange(K) != diagonal[:, -1].argmax()
-        blocks = hessian.reshape(K, size, K, size).compress(moved, axis=0).compress(moved, axis=2)
-        np.einsum("jaka->jka", blocks)[...] -= self.penalty.l2 / K
-        step = np.zeros((K, size))
-        step[moved] = solve_positive(blocks.reshape((K - 1) * size, -1), -gradient[moved].ravel()).reshape(
-            -1, size
-        )
+        matrix, right, held = hold_one_class(hessian, gradient, self.penalty.l2)
+        moved, step = solve_positive(matrix, right).reshape(K - 1, size), np.zeros((K, size))
+        step[:held], step[held + 1 :] = moved[:held], moved[held:]
         return step - step.sum(axis=0) / K
 
     def _root_step(self, point: Point, gradient: np.ndarray) -> np.ndarray:
