@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning, NotFittedError
 from sklearn.utils.validation import validate_data
 
+from convexlin.blas import serial_blas
 from convexlin.inputs.arrays import Matrix, as_features
 from convexlin.inputs.training import TrainingData, training_data
-from convexlin.solvers.svm.blas import serial_blas
 
 if TYPE_CHECKING:
     import cvxpy as cp

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convexlin.blas import serial_blas
 from convexlin.inputs.arrays import Matrix
 from convexlin.inputs.kernels import Kernel
 from convexlin.inputs.training import TrainingData
-from convexlin.solvers.svm.blas import serial_blas
 from convexlin.solvers.svm.gram import gram_of
 from convexlin.solvers.svm.solution import SVMSolution
 

@@ -10,6 +10,7 @@ import ipywidgets as widgets
 import numpy as np
 import traitlets
 
+from convexlin.blas import serial_blas
 from convexlin.display.plane import frame, planar_data
 from convexlin.display.sketch import key_html
 from convexlin.display.tables import printable
@@ -18,7 +19,6 @@ from convexlin.explorer.scene import METHODS, make_scene
 from convexlin.inputs.arrays import as_vector
 from convexlin.inputs.limits import check_explorer_size
 from convexlin.inputs.options import as_positive
-from convexlin.solvers.svm.blas import serial_blas
 
 KERNELS = ("linear", "poly", "rbf")
 COSTS = (*(step * 10.0**power for power in range(-3, 4) for step in (1, 3)), np.inf)

@@ -15,7 +15,7 @@ from typing import TypeVar
 import numba
 import numpy as np
 
-from convexlin.solvers.svm.blas import serial_blas
+from convexlin.blas import serial_blas
 
 T = TypeVar("T")
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from convexlin.blas import serial_blas
 from convexlin.display.svm import path_html, path_text
 from convexlin.estimators.svm import inseparable, row_costs
 from convexlin.estimators.svm_pairs import Pair, class_pairs
 from convexlin.inputs.kernels import Kernel, resolve_kernel, squared_norms
 from convexlin.inputs.options import as_positive
 from convexlin.inputs.training import TrainingData, training_data
-from convexlin.solvers.svm.blas import serial_blas
 from convexlin.solvers.svm.dense import Fit
 from convexlin.solvers.svm.gram import Gram, HeldGram
 from convexlin.solvers.svm.kernel import solve_kernel_svm

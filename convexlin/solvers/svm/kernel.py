@@ -7,9 +7,9 @@ from contextlib import nullcontext
 
 import numpy as np
 
+from convexlin.blas import serial_blas
 from convexlin.inputs.arrays import Matrix
 from convexlin.inputs.kernels import Kernel
-from convexlin.solvers.svm.blas import serial_blas
 from convexlin.solvers.svm.gram import Gram, HeldGram, gram_of
 from convexlin.solvers.svm.solution import (
     EPS,

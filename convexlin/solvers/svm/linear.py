@@ -8,11 +8,11 @@ from contextlib import nullcontext
 import numpy as np
 from scipy import sparse
 
+from convexlin.blas import serial_blas
 from convexlin.inputs.arrays import Matrix, as_dense
 from convexlin.inputs.kernels import Kernel
 from convexlin.solvers.design import canonical_csr
 from convexlin.solvers.svm.band import band_size, solve_by_bands
-from convexlin.solvers.svm.blas import serial_blas
 from convexlin.solvers.svm.coordinate import coordinate_ascent
 from convexlin.solvers.svm.dense import Fit, solve_dense
 from convexlin.solvers.svm.kernel import solve_kernel_svm
