@@ -118,16 +118,34 @@ def dense_gram(
     """Σ weights[t]·a aᵀ over a = (factor·(X[rows[t]] − center), 1)."""
     d = X.shape[1]
     padded = (d + 4) // 4 * 4
-    # The spare columns keep the panel's rows from sharing cache sets.
-    panel = np.zeros((padded, PANEL_ROWS + 8))
+    # Aligned to cache lines; the spare columns keep the panel's rows from sharing cache sets.
+    store = np.zeros(padded * (PANEL_ROWS + 8) + 8)
+    skip = (64 - np.int64(store.ctypes.data) % 64) // 8
+    panel = store[skip : skip + padded * (PANEL_ROWS + 8)].reshape(padded, PANEL_ROWS + 8)
     lower = np.zeros((padded, padded))
     for start in range(0, len(rows), PANEL_ROWS):
         length = min(PANEL_ROWS, len(rows) - start)
-        for t in range(length):
-            x, root = X[rows[start + t]], np.sqrt(weights[start + t])
+        # Four rows at a time keep more reads from memory in flight. Repeats past the end are never used.
+        for t in range(0, length, 4):
+            t0, last = start + t, start + length - 1
+            t1, t2, t3 = min(t0 + 1, last), min(t0 + 2, last), min(t0 + 3, last)
+            x0, x1, x2, x3 = X[rows[t0]], X[rows[t1]], X[rows[t2]], X[rows[t3]]
+            r0, r1, r2, r3 = (
+                np.sqrt(weights[t0]),
+                np.sqrt(weights[t1]),
+                np.sqrt(weights[t2]),
+                np.sqrt(weights[t3]),
+            )
             for j in range(d):
-                panel[j, t] = (x[j] - center[j]) * root
-            panel[d, t] = root
+                c, line = center[j], panel[j, t:]
+                line[0], line[1], line[2], line[3] = (
+                    (x0[j] - c) * r0,
+                    (x1[j] - c) * r1,
+                    (x2[j] - c) * r2,
+                    (x3[j] - c) * r3,
+                )
+            line = panel[d, t:]
+            line[0], line[1], line[2], line[3] = r0, r1, r2, r3
         _add_panel_product(panel, length, lower)
     out = np.empty((d + 1, d + 1))
     for j in range(d + 1):
