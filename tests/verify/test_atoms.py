@@ -46,7 +46,10 @@ def test_an_atom_in_the_objective(name):
     rng = np.random.default_rng(3)
     for atom in NONLINEAR[name](*variables()):
         term, pull = cp.sum(cp.multiply(rng.uniform(0.5, 2, atom.shape), atom)), distance(atom, rng)
-        problem = cp.Problem(cp.Minimize(term + pull) if atom.is_convex() else cp.Maximize(term - pull))
+        goal = cp.Minimize(term + pull) if atom.is_convex() else cp.Maximize(term - pull)
+        # cvxpy cannot evaluate matrix_frac accurately at a singular matrix.
+        floors = [v >> np.eye(4) / 10 for v in atom.variables() if name == "matrix_frac" and v.name() == "S"]
+        problem = cp.Problem(goal, floors)
         assert check_against_clarabel(problem).status == "not_optimal"
 
 

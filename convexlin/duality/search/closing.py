@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
+from convexlin.blas import serial_blas
 from convexlin.duality.check.bracket import Bracket
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
@@ -19,16 +21,10 @@ from convexlin.duality.search.absorb import absorb
 from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem, System
 from convexlin.duality.search.refine import FAINT, polish, repair, restore, starting_state, without_faint
+from convexlin.duality.search.whitening import whitened
 
+SMALL = 40
 CHEAP_WORK = 3e6  # up to this many rows × columns², an orthogonal factorisation is tried at once
-
-FURTHER_ATTEMPTS = (
-    Attempt(),
-    Attempt(whiten=True),
-    Attempt(cautious=True),
-    Attempt("HIGHS"),
-    Attempt(whiten=True, cautious=True),
-)
 
 
 class Closing:
@@ -36,11 +32,8 @@ class Closing:
 
     def __init__(self, program: Program, tol: float, enough: Callable[[Closing], bool] | None = None) -> None:
         self.program, self.bracket, self.enough = program, Bracket(program, tol), enough
-        self.latest: tuple[Point, Tangent] | None = (
-            None  # the last start, which may be feasible on neither side
-        )
+        self.latest: tuple[Point, Tangent] | None = None  # the last start, feasible or not
         self.solver: str | None = None  # the last solver that was needed
-        self.claim: str | None = None
         self._units: tuple[Point, Units] | None = None
 
     @property
@@ -67,9 +60,11 @@ class Closing:
     ) -> None:
         """Refine a proposed pair. `known` marks the rows whose multipliers were proposed too; by default, all."""
         known = np.ones(self.program.height, bool) if known is None else known
-        for _ in self._refinements(point, tangent, known, thorough):
-            if self.done:
-                return
+        # NumPy and SciPy each have a pool of BLAS threads, and steps that alternate between them crawl.
+        with serial_blas() if self.program.height > SMALL else nullcontext():
+            for _ in self._refinements(point, tangent, known, thorough):
+                if self.done:
+                    return
 
     def _refinements(self, point: Point, tangent: Tangent, known: Array, thorough: bool) -> Iterator[None]:
         """Offer the bracket one candidate after another, pausing after each."""
@@ -132,18 +127,39 @@ class Closing:
             size = max(size, (1e-12 if trusted else 1e-6) * units.objective) if 0 < size < np.inf else None
         attempt = attempt or Attempt()
         proposal = propose(self.program, units, attempt, size)
-        self.claim = proposal.claim
         if proposal.point is not None and proposal.tangent is not None:
             self.solver = attempt.solver
-            self.start(proposal.point, proposal.tangent, thorough=attempt.whiten and not attempt.cautious)
+            self.start(proposal.point, proposal.tangent)
+
+    def solve_whitened(self) -> None:
+        if (changed := whitened(self.program, self.bracket.data_units)) is None:
+            return
+        inner = Closing(changed[0], self.bracket.tol)
+        inner.solve()
+        if not inner.done:
+            inner.solve(Attempt())
+        if (pair := inner.best_pair) is not None:
+            self.solver = inner.solver
+            self.start(Point(self.program, changed[1] @ pair[0].z), Tangent(self.program, pair[1].state))
+
+    @property
+    def best_pair(self) -> tuple[Point, Tangent] | None:
+        return self.latest and (self.bracket.point or self.latest[0], self.bracket.tangent or self.latest[1])
+
+    def _refine_thoroughly(self) -> None:
+        if (pair := self.best_pair) is not None:
+            self.start(*pair, thorough=True)
 
     def persist(self, attempts: int | None = None) -> None:
-        is_linear = not self.program.curved.any() and not any(term.rule.curved for term in self.program.terms)
-        for position, attempt in enumerate(FURTHER_ATTEMPTS[:attempts]):
+        """Try one means after another, or only the first few."""
+        means = [partial(self.solve, Attempt()), self.solve_whitened, self._refine_thoroughly]
+        means.append(partial(self.solve, Attempt(cautious=True)))
+        if not self.program.curved.any() and not any(term.rule.curved for term in self.program.terms):
+            means.append(partial(self.solve, Attempt("HIGHS")))
+        for position, attempt in enumerate(means[:attempts]):
             if self.done:
                 return
             if position >= 2 and self.bracket.gap <= 3 * self.bracket.noise:
                 break  # rounding is all that is left
-            if attempt.solver != "HIGHS" or is_linear:
-                self.solve(attempt)
+            attempt()
         self.bracket.settle_loosely()

@@ -8,20 +8,17 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
 from convexlin.duality.check.units import Units
-from convexlin.duality.model.affine import Array
 from convexlin.duality.model.program import Program
 from convexlin.duality.model.rules.cones import NegativeSemidefinite
 from convexlin.duality.model.rules.powers import Quadratic
 
 # Clarabel holds a dense matrix of (side²/2)² entries for a semidefinite block; past this, SCS takes over.
 LARGEST_INTERIOR_SIDE = 130
-WHITENING_WORK = 2e10
-FEW_COLUMNS = 50  # up to here it costs little to make a sparse matrix dense
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "accept_unknown": True},
@@ -35,7 +32,6 @@ class Attempt:
     """How to pose the program."""
 
     solver: str = "CLARABEL"
-    whiten: bool = False  # make the columns that many rows share orthonormal, which undoes offsets
     cautious: bool = False  # shorter steps, which get an exponential cone past a stall
 
 
@@ -59,8 +55,6 @@ def propose(
     rows, places, values = program.entries
     matrix = sparse.csr_array((values / spans[rows], (rows, places)), shape=(program.height, program.width))
     basis = sparse.diags_array(units.columns, format="csc")[:, columns]
-    if attempt.whiten:
-        basis = basis @ _whitening(sparse.csc_array(matrix @ basis), program.is_output[columns])
     matrix, offset = sparse.csr_array(matrix @ basis), program.offset / spans
 
     x = cp.Variable(len(columns))
@@ -115,21 +109,3 @@ def run_quietly(problem: cp.Problem, solver: str, **options: Any) -> str:
                 raise
             return cp.SOLVER_ERROR
     return problem.status
-
-
-def _whitening(matrix: sparse.csc_array, fixed: Array) -> sparse.csc_array:
-    """A change of basis that makes the well-filled columns orthogonal, each with entries of about one."""
-    height, width = matrix.shape
-    counts = np.diff(matrix.indptr)
-    chosen = np.flatnonzero(~fixed & (counts >= max(2, height / 16 if width > FEW_COLUMNS else 0)))
-    if len(chosen) < 2 or height * len(chosen) ** 2 > WHITENING_WORK:
-        return sparse.eye_array(width, format="csc")
-    _, values, right = linalg.svd(matrix[:, chosen].toarray(), full_matrices=height < len(chosen))
-    values = np.concatenate([values, np.zeros(len(chosen) - len(values))])
-    block = right.T * np.where(values > 1e-15 * values[0], values[0] / np.maximum(values, 1e-300), 1.0)
-    others = np.setdiff1d(np.arange(width), chosen)
-    rows = np.concatenate([np.repeat(chosen, len(chosen)), others])
-    columns = np.concatenate([np.tile(chosen, len(chosen)), others])
-    return sparse.csc_array(
-        (np.concatenate([block.ravel(), np.ones(len(others))]), (rows, columns)), (width, width)
-    )

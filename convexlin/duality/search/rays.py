@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from convexlin.duality.check.bracket import Bracket
-from convexlin.duality.check.point import Point
+from convexlin.duality.check.point import Point, rounding
 from convexlin.duality.check.units import Units
 from convexlin.duality.model.affine import Affine, Array
 from convexlin.duality.model.program import Program, Term
@@ -70,12 +70,17 @@ def best_direction(draft: Draft, program: Program, units: Units) -> Array | None
     )
 
 
+def _stays_inside(ray: Point) -> bool:
+    """A direction is found in a larger program, whose rounding is a little coarser."""
+    return bool(np.isfinite(ray.z).all() and (ray.own_excess <= 4 * rounding(ray.program.width)).all())
+
+
 def improving_ray(program: Program, units: Units | None, candidates: Iterable[Array] = ()) -> Array | None:
     """A feasible direction along which the objective falls at a steady rate. Without `units`, a candidate."""
     cone = recession(program, level=False).finish()
 
     def improves(direction: Array | None) -> bool:
-        if direction is None or not (ray := Point(cone, direction)).feasible:
+        if direction is None or not _stays_inside(ray := Point(cone, direction)):
             return False
         return bool(ray.value < -CLEAR * (cone.cost_size @ ray.sizes))
 
@@ -175,7 +180,7 @@ def fading_ray(
     cone = recession(program, level=True).finish()
 
     def fades(ray: Point) -> bool:
-        return ray.feasible and bool(faders.clear_slack(ray).any())
+        return _stays_inside(ray) and bool(faders.clear_slack(ray).any())
 
     found = next(filter(fades, (Point(cone, direction) for direction in candidates)), None)
     if found is not None or units is None:
