@@ -143,7 +143,8 @@ def _inverse_root_by_qr(design: Design, weights: np.ndarray, ridge: float, l2: n
         (design.take(rows)[:, :d] - mean) * np.sqrt(weights[rows, None]) for rows in design.slices()
     )
     errors = design.precision[:d] * np.sqrt((root**2).sum(axis=0) + total * mean**2)
-    if ridge and d > max(design.n_rows, SMALL):
+    one_unit = design.scale.max() * design.factor.max() < UNIT_RANGE
+    if ridge and (one_unit or d > max(design.n_rows, SMALL)):
         # In the data's own units the penalty is round, so w lies in the span of the rows.
         values, vectors, resolved = resolved_directions(
             root * design.scale, errors * design.scale, design.n_rows
