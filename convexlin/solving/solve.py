@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import cvxpy as cp
 import numpy as np
 
@@ -21,6 +23,9 @@ from convexlin.solving.structure.recognise import recognise
 from convexlin.solving.verify import verify
 
 CVXPY_STATUS = {Status.OPTIMAL: cp.OPTIMAL, Status.INFEASIBLE: cp.INFEASIBLE, Status.UNBOUNDED: cp.UNBOUNDED}
+
+
+UNRESOLVED = "Undecided: rounding in the constraints is worth more than tol. Centre and scale the data."
 
 
 def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) -> Report:
@@ -47,6 +52,8 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
             judge = Judge(best, translation.hidden, closing.units, tol)
         used = closing.solver or (structure.solver if structure else "CLARABEL")
         report = make_report(translation, diagnosis, judge, np.zeros(translation.program.height), tol, used)
+    if report.status == Status.NOT_OPTIMAL:  # nothing better was found, so this is all that can be said
+        report = replace(report, status=Status.INCONCLUSIVE, message=UNRESOLVED, witness=None)
     _write(translation, report, None if judge is None else judge.point.z)
     leave_evidence(problem, diagnosis)
     return with_meeting_hulls(report, translation)

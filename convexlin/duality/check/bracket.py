@@ -31,9 +31,8 @@ class Bracket:
     def offer(self, point: Point, tangent: Tangent | None = None) -> None:
         """Keep whichever of the two is valid and improves its bound."""
         self.offer_point(point)
-        if tangent is not None and not tangent.valid and not self.program.cost[tangent.unbalanced].any():
-            sizes = np.maximum((self.point or point).sizes, self.data_units.columns)
-            tangent.excuse(np.maximum(sizes, np.median(sizes[~self.program.is_output])))
+        if tangent is not None and not tangent.valid:
+            self._excuse(tangent, self.point or point)
         if tangent is not None and tangent.valid:
             reference = self.point or point
             if tangent.bound(reference) >= (
@@ -41,6 +40,14 @@ class Bracket:
             ):
                 self.tangent, self._reference = tangent, point
                 self._update()
+
+    def _excuse(self, tangent: Tangent, near: Point) -> None:
+        """Only a bound that `near` all but meets shows that the optimum is no farther out than it."""
+        program = self.program
+        terms = program.cost_size @ near.sizes + program.constant_size
+        if abs(near.value - tangent.intercept) <= 1e-3 * terms and not program.cost[tangent.unbalanced].any():
+            sizes = np.maximum(near.sizes, self.data_units.columns)
+            tangent.excuse(np.maximum(sizes, np.median(sizes[~program.is_output])))
 
     def offer_point(self, point: Point) -> None:
         if self.interior is None and point.interior:
@@ -58,15 +65,20 @@ class Bracket:
 
     def _ceiling(self, point: Point) -> float:
         """Of two points of one value, the one nearer the origin is better, because it has less rounding."""
-        return point.value + max(point.noise, 2 * self.tangent.noise(point) if self.tangent else 0.0)
+        return point.value + max(point.noise, 2 * self._priced_noise(point))
+
+    def _priced_noise(self, point: Point) -> float:
+        """The rounding in the bound near a point, and what the point gains by rounding in its feasibility."""
+        return (
+            self.tangent.noise(point) + float(point.worth(self.tangent.pulls).sum()) if self.tangent else 0.0
+        )
 
     def _update(self) -> None:
         self._scale, self.noise = None, 0.0
         if self.tangent is not None and (reference := self.point or self._reference) is not None:
             self.lower, self.noise = self.tangent.bound(reference), self.tangent.noise(reference)
         if self.point is not None:
-            gained = self.point.worth(self.tangent.pulls).sum() if self.tangent else 0.0
-            self.noise = max(self.noise + float(gained), self.point.noise)
+            self.noise = max(self._priced_noise(self.point), self.point.noise)
             self.upper = self.point.value + self.noise
 
     @cached_property
@@ -81,6 +93,8 @@ class Bracket:
     def is_zero(self) -> bool:
         """Whether the optimum is zero for all that can be told, so that no gap is small relative to it."""
         if self.point is None or not -np.inf < self.lower <= 0:
+            return False
+        if self.upper < 0 and self.gap <= -self.tol * self.upper:
             return False
         # A feasible point of value zero is common, so the bound must be zero to its own rounding too.
         if -self.lower > max(1e3 * self.noise, self.vanished * self.data_units.objective * self._dual_share):

@@ -76,11 +76,22 @@ class Point:
     @cached_property
     def exactly_feasible(self) -> bool:
         """Feasible, were each coefficient changed in its last digits."""
-        return self._is_finite and bool((self.own_excess <= rounding(self.program.width)).all())
+        return bool((self.own_excess <= rounding(self.program.width)).all()) and self._is_sound
 
     @cached_property
-    def _is_finite(self) -> bool:
-        return bool(np.isfinite(self.value) and (np.abs(self.z[~self.program.is_output]) < FARTHEST).all())
+    def _is_sound(self) -> bool:
+        """Finite, and not so far out that rounding swallows a row's constant."""
+        program = self.program
+        if not (np.isfinite(self.value) and (np.abs(self.z[~program.is_output]) < FARTHEST).all()):
+            return False
+        if not program.restrictions:
+            return True
+        swallowed = (
+            (self.own_excess > 0)
+            & (np.abs(self.rows) > 1e-2 * program.offset_size)
+            & (program.offset_size > 0)
+        )
+        return not (swallowed & ~program.curved).any()
 
     @cached_property
     def _floored_excess(self) -> Array:
@@ -90,7 +101,7 @@ class Point:
 
     @cached_property
     def feasible(self) -> bool:
-        if self.exactly_feasible or self.floor is None or not self._is_finite:
+        if self.exactly_feasible or self.floor is None or not self._is_sound:
             return self.exactly_feasible
         excess = np.where(self.program.curved, self.own_excess, self._floored_excess)
         return bool((excess <= rounding(self.program.width)).all())

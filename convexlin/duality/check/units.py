@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from convexlin.duality.check.balancing import balanced_sizes
 from convexlin.duality.model.affine import Array
 from convexlin.duality.model.program import Program
 from convexlin.duality.model.rules.cones import NegativeSemidefinite, Nonpositive, square
@@ -42,8 +43,12 @@ def natural_units(program: Program, sizes: Array | None = None) -> Units:
     for rows in (engaged, own):
         if not spread.from_rows(rows):
             spread.from_objective()
+    if not (unreached := spread.columns == 0).any():
+        return _with_rows(program, spread.columns, own)
     spread.fill_in()
-    return _with_rows(program, spread.columns, own)
+    return _with_rows(
+        program, np.maximum(balanced_sizes(program, spread.columns, unreached), spread.sizes), own
+    )
 
 
 def written_units(program: Program, sizes: Array) -> Units:
@@ -145,11 +150,10 @@ class _Spread:
             self.from_rows(np.zeros(self.program.height))
 
     def fill_in(self) -> None:
-        """Where the data give no size: the point's own, the one that balances the objective, or the user's 1."""
+        """Where the data give no size: the point's own, or the user's 1."""
         if self.columns.all():
             return
         program, unreached = self.program, (self.columns == 0) & ~self.program.is_output
-        free_floating = not self.columns.any()
         self.columns[unreached] = self.sizes[~program.is_output].max(initial=0.0) or 1.0
         for term in program.terms:
             size = term.rule.size(term.arguments.magnitude(self.columns).reshape(len(term.outputs), -1))
@@ -157,9 +161,3 @@ class _Spread:
             self.columns[term.outputs] = np.where(
                 known > 0, known, np.where((size > 0) & (size < np.inf), size, 1)
             )
-        squares = np.zeros(program.width, bool)
-        for term in program.terms:
-            squares[term.outputs] = term.rule.degree == 2
-        shares = np.abs(program.cost) * self.columns
-        if free_floating and shares[squares].any() and shares[~squares].any():
-            self.columns *= (shares[~squares].sum() / shares[squares].sum()) ** np.where(squares, 2, 1)

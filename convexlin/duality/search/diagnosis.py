@@ -141,7 +141,7 @@ def _approach(search: Closing, faders: Faders, ray: Point, slack: Array) -> None
 
 def _unbounded_along_a_curve(result: Diagnosis, program: Program) -> None:
     """With a Slater point there is no gap, so a dual with no feasible point means no lower bound."""
-    relaxed, first = relax(program)
+    relaxed, first, _ = relax(program)
     if first is not None and improving_ray(relaxed, Bracket(relaxed, 0.0).data_units) is not None:
         result.outcome, result.direction = Status.UNBOUNDED, first
 
@@ -172,7 +172,7 @@ def _without_slater(result: Diagnosis, steep: bool) -> None:
     # Huge multipliers can balance by rounding alone, so the program's own bound does not have the last word.
     lower, upper = dual_optimum(own.program, bracket.tol)
     if upper < bracket.lower - CLEAR_GAP * allowance:
-        result.strong_duality, result.dual_value = "fails", lower
+        result.strong_duality, result.dual_value = "fails", max(lower, min(own.lower, upper))
         return
     result.dual_value = max(own.lower, lower)
     if result.dual_value < bracket.lower - 2 * allowance:

@@ -7,6 +7,8 @@ what remains is the dual's.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from convexlin.duality.check.bracket import Bracket
@@ -26,27 +28,33 @@ MOST_RELAXATIONS = 20
 NONZERO = 1e-7
 
 
-def relax(program: Program) -> tuple[Program, Array | None]:
-    """A program with the same dual and no duality gap, and the first direction that led to it."""
+class Relaxed(NamedTuple):
+    program: Program  # with the same dual
+    first_direction: Array | None
+    without_gap: bool
+
+
+def relax(program: Program) -> Relaxed:
     first = None
     for _ in range(MOST_RELAXATIONS):
         units = natural_units(program)
         draft = recession(program, level=True)
         draft.objective = _tightness(program, units)
-        if (direction := best_direction(draft, program, units)) is None:
-            break
+        direction, none_exists = best_direction(draft, program, units)
+        if direction is None:
+            return Relaxed(program, first, none_exists)
         ray = Point(recession(program, level=True).finish(), direction)
         program, first = _along(program, ray, units), direction if first is None else first
-    return program, first
+    return Relaxed(program, first, False)
 
 
 def dual_optimum(program: Program, tol: float) -> tuple[float, float]:
     """Bounds on the dual's optimal value."""
-    relaxed, _ = relax(program)
-    if improving_ray(relaxed, natural_units(relaxed)) is not None:
+    relaxed = relax(program)
+    if improving_ray(relaxed.program, natural_units(relaxed.program)) is not None:
         return -np.inf, -np.inf
-    bracket = optimise(relaxed, tol).bracket
-    return bracket.lower, bracket.upper
+    bracket = optimise(relaxed.program, tol).bracket
+    return bracket.lower if relaxed.without_gap else -np.inf, bracket.upper
 
 
 def _tightness(program: Program, units: Units) -> Affine:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,6 +16,7 @@ from convexlin.duality.model.affine import Affine, Array
 from convexlin.duality.model.program import Program, Term
 from convexlin.duality.model.rules.cones import Nonpositive, Zero
 from convexlin.duality.model.rules.polyhedral import Kink
+from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.settling import optimise
 from convexlin.duality.search.surgery import Draft, only
@@ -47,27 +49,39 @@ def recession(program: Program, *, level: bool) -> Draft:
     return draft
 
 
-def best_direction(draft: Draft, program: Program, units: Units) -> Array | None:
-    """Minimise the draft's objective over directions of natural size; None unless it comes out negative."""
+class Sought(NamedTuple):
+    direction: Array | None
+    none_exists: bool = False
+
+
+def best_direction(draft: Draft, program: Program, units: Units) -> Sought:
+    """A direction of natural size on which the draft's objective is negative."""
     columns = np.flatnonzero(~program.is_output)
     draft.box(columns, np.zeros(program.width), units.columns)
     first = Bracket(draft.finish(), 0.0)
     rough = propose(first.program, first.data_units, Attempt()).point
     if rough is None or not rough.value < -CLEAR * first.data_units.objective:
-        return None
+        return Sought(None, none_exists=rough is not None)
     # A homogeneous row is met exactly only by exact zeros, so a small price on length removes idle entries.
     lengths, price = draft.columns(len(columns)), -rough.value / (10 * len(columns))
     draft.terms.append(Term(Kink(-1.0, 1.0), Affine.pick(columns, 1 / units.columns[columns]), lengths))
     draft.objective += Affine.pick(lengths).scaled(price).summed(np.zeros(len(columns), int), 1)
-    point = optimise(draft.finish(), 1e-3, attempts=1).bracket.point
-    if point is None or not point.value < rough.value / 2:
-        return None
-    direction = point.z[: program.width]
-    return (
-        direction
-        if point.exactly_feasible
-        else np.where(np.abs(direction) > CLEAR * units.columns, direction, 0)
-    )
+    priced = draft.finish()
+    for point in filter(None, (search.best_pair and search.best_pair[0] for search in _searches(priced))):
+        for blur in (0.0, CLEAR, 1e-7, 1e-4):
+            z = point.z[: priced.width].copy()
+            z[columns] *= np.abs(z[columns]) > blur * units.columns[columns]
+            if _stays_inside(ray := Point(priced, z)) and ray.value < rough.value / 2:
+                return Sought(z[: program.width])
+    return Sought(None, none_exists=rough.value > -1e-6 * first.data_units.objective)
+
+
+def _searches(program: Program) -> Iterator[Closing]:
+    """A plain solve is usually enough; facial reduction is the fallback."""
+    plain = Closing(program, 1e-3)
+    plain.solve()
+    yield plain
+    yield optimise(program, 1e-3, attempts=1)
 
 
 def _stays_inside(ray: Point) -> bool:
@@ -87,7 +101,7 @@ def improving_ray(program: Program, units: Units | None, candidates: Iterable[Ar
     found = next(filter(improves, candidates), None)
     if found is not None or units is None:
         return found
-    found = best_direction(recession(program, level=False), program, units)
+    found = best_direction(recession(program, level=False), program, units).direction
     return found if improves(found) else None
 
 
@@ -192,5 +206,5 @@ def fading_ray(
     draft.objective = (Affine.pick(shortfalls) - Affine.constant(np.ones(count))).summed(
         np.zeros(count, int), 1
     )
-    direction = best_direction(draft, program, units)
+    direction = best_direction(draft, program, units).direction
     return ray if direction is not None and fades(ray := Point(cone, direction)) else None

@@ -83,6 +83,10 @@ class Rule:
         """The natural size of the value."""
         return np.ones(len(scale)) if self.degree is None else scale.max(axis=1) ** self.degree
 
+    def exponents(self, width: int, degree: float) -> Array:
+        """How the value's size grows with that of each entry."""
+        return np.full(width, degree / width)
+
     def guess(self, a: Array, g: Array | None, scale: Array) -> Array:
         """The state to start Newton's method from: it says which kinks the optimum is thought to lie on."""
         return self.gradient(a) if g is None else g

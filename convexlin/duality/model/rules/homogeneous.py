@@ -127,6 +127,9 @@ class SquaresOverLinear(Perspective):
     def size(self, scale: Array) -> Array:
         return scale[:, :-1].max(axis=1) ** 2 / scale[:, -1]
 
+    def exponents(self, width: int, degree: float) -> Array:
+        return np.append(super().exponents(width - 1, 2), -1)
+
     def span(self, scale: Array) -> Array:
         return np.hstack([super().span(scale[:, :-1]), scale[:, -1:]])
 
