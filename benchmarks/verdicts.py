@@ -26,7 +26,8 @@ def main() -> None:
         inconclusive = [note for result in audits for note in result.inconclusive]
         verdicts = sum(result.verdicts for result in audits)
         print(
-            f"{name}: {each} problems, {verdicts} verdicts, {len(false)} false, {len(inconclusive)} inconclusive"
+            f"{name}: {each} problems, {verdicts} verdicts,",
+            f"{len(false)} false, {len(inconclusive)} inconclusive",
         )
         print(*(f"  {note}\n" for note in [*false, *inconclusive]), sep="", end="")
         failed |= bool(false)

@@ -5,7 +5,6 @@ from .duality.lagrangian import lagrangian as lagrangian
 from .duality.report import Report as Report
 from .duality.report import Status as Status
 from .duality.support import UnsupportedProblem as UnsupportedProblem
-from .solving.verify import verify as verify
 from .estimators.indicator import IndicatorRegression as IndicatorRegression
 from .estimators.lda import LDA as LDA
 from .estimators.logistic import LogisticRegression as LogisticRegression
@@ -35,5 +34,6 @@ from .formulations.svm import svm_primal as svm_primal
 from .solving.compare import compare_solvers as compare_solvers
 from .solving.perturbation import perturbation as perturbation
 from .solving.solve import solve as solve
+from .solving.verify import verify as verify
 from .study.path import svm_path as svm_path
 from .study.table import svm_table as svm_table

@@ -49,7 +49,7 @@ def kkt_residuals(translation: Translation, judge: Judge, tangent: Tangent, held
 
 
 def _stationarity(point: Point, tangent: Tangent, judge: Judge) -> Array:
-    """|∇L| over the summed sizes of its terms. A smooth rule gives its gradient, and another its multiplier."""
+    """|∇L| over the summed sizes of its terms. A smooth rule gives its gradient; another, its slope."""
     program, state = point.program, tangent.state.copy()
     for term in program.terms:
         if term.rule.smooth:

@@ -40,7 +40,7 @@ def verify_with(consult: Consultant, problem: cp.Problem, tol: float, prove: boo
         if not missing:
             judge = Judge(Point(program, translation.point(values)), translation.hidden, closing.units, tol)
             closing.enough = None if prove else lambda search: judge.verdict(search.bracket) == "optimal"
-        diagnosis = _search(translation, closing, judge and judge.point, held, consult)
+        diagnosis = _search(translation, closing, judge.point if judge else None, held, consult)
         solver = problem.solver_stats.solver_name if problem.solver_stats else None
         report = make_report(translation, diagnosis, judge, held, tol, solver)
         if judge is not None:
@@ -101,7 +101,7 @@ def proposed_tangent(translation: Translation, point: Point, held: Array) -> tup
 
 
 def leave_evidence(problem: cp.Problem, diagnosis: Diagnosis) -> None:
-    """cvxpy has no place for a ray, a Slater point or an atom's multiplier, so they go in the solver's stats."""
+    """cvxpy has no place for a ray, a Slater point or an atom's multiplier, so they go in its stats."""
     own = diagnosis.own.bracket
     problem.solver_stats.extra_stats = {
         "shape": (own.program.height, own.program.width),

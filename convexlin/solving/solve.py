@@ -60,7 +60,7 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
 
 
 def _start_plain(translation: Translation, closing: Closing, hints: Hints) -> None:
-    """The problem as written is the quickest to solve, and cvxpy keeps it compiled between Parameter values."""
+    """The problem as written solves quickest, and cvxpy keeps it compiled between Parameter values."""
     if (
         translation.has_hidden_columns
         or not translation.variables

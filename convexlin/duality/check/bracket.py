@@ -108,7 +108,7 @@ class Bracket:
 
     @property
     def scale(self) -> float:
-        """What the tolerance is relative to: the optimum, or a tenth of the objective's size if that is zero."""
+        """The unit of the tolerance: the optimum, or if that is zero a tenth of the objective's size."""
         if self._scale is None:
             if self.point is None:
                 self._scale = abs(self.lower) if np.isfinite(self.lower) else 0.0

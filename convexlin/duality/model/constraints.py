@@ -47,13 +47,14 @@ def _linear(constraint: Any, lower: Lower, assembly: Assembly) -> Lowered:
     is_equality, flipped = isinstance(constraint, Equality | cp.Zero), isinstance(constraint, cp.NonNeg)
     rows = -lower(constraint.expr) if flipped else lower(constraint.expr)
     slot = assembly.restrict(Zero() if is_equality else Nonpositive(), rows)
-    constant_left = flipped or (len(constraint.args) == 2 and _constant_is_left(*constraint.args, lower))
+    constant_left = flipped or (len(constraint.args) == 2 and _constant_is_left(constraint, lower))
     piece = Piece([slot], positions(constraint.expr.shape))
     return Lowered(piece, [piece], price_sign=1.0 if constant_left else -1.0)
 
 
-def _constant_is_left(left: cp.Expression, right: cp.Expression, lower: Lower) -> bool:
+def _constant_is_left(constraint: Any, lower: Lower) -> bool:
     """The constant side has no variable, or failing that is the only one with a constant term."""
+    left, right = constraint.args
     if left.is_constant() or right.is_constant():
         return not right.is_constant()
     return bool(lower(left).offset.any() and not lower(right).offset.any())

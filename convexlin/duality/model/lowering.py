@@ -142,7 +142,7 @@ class Lowering:
 
 def _approximated(name: str) -> UnsupportedProblem:
     return UnsupportedProblem(
-        f"problem uses {name}, which cvxpy approximates by quadrature, so no point can be checked against it; "
+        f"problem uses {name}, which cvxpy approximates by quadrature, so no point can be checked; "
         "`dualize` gives the dual of the approximation"
     )
 

@@ -127,7 +127,7 @@ def _value(variable: cp.Variable) -> Array | None:
 
 
 def _atom_value(atom: Any) -> Array:
-    """cvxpy solves with the symmetric part of a matrix for atoms such as log_det, but will not evaluate it."""
+    """For atoms such as log_det cvxpy solves with a matrix's symmetric part, but will not evaluate it."""
     with suppress(ValueError):
         if np.isfinite(value := np.reshape(atom.value, atom.shape)).all():
             return value

@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
-from scipy import linalg
 
 from convexlin.blas import serial_blas
 from convexlin.duality.check.bracket import Bracket
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.check.units import Units, natural_units, written_units
+from convexlin.duality.check.units import Units, natural_units
 from convexlin.duality.model.affine import Array
 from convexlin.duality.model.program import Program
 from convexlin.duality.search.absorb import absorb
+from convexlin.duality.search.candidates import refinements, restorations, systems
 from convexlin.duality.search.conic import Attempt, propose
-from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem, System
-from convexlin.duality.search.refine import FAINT, polish, repair, restore, starting_state, without_faint
 from convexlin.duality.search.whitening import whitened
 
-SMALL = 40
-CHEAP_WORK = 3e6  # up to this many rows × columns², an orthogonal factorisation is tried at once
+SMALL = 40  # rows; BLAS wakes no threads for less
 
 
 class Closing:
@@ -58,61 +54,25 @@ class Closing:
     def start(
         self, point: Point, tangent: Tangent, known: Array | None = None, *, thorough: bool = False
     ) -> None:
-        """Refine a proposed pair. `known` marks the rows whose multipliers were proposed too; by default, all."""
+        """Refine a proposed pair. `known` marks the rows whose multipliers were proposed; by default, all."""
+        self.offer(point, tangent)
+        if self.done:
+            return
         known = np.ones(self.program.height, bool) if known is None else known
         # NumPy and SciPy each have a pool of BLAS threads, and steps that alternate between them crawl.
         with serial_blas() if self.program.height > SMALL else nullcontext():
-            for _ in self._refinements(point, tangent, known, thorough):
+            for candidate in refinements(point, tangent, known, self.units(point), thorough):
+                self.bracket.offer(*candidate)
                 if self.done:
                     return
-
-    def _refinements(self, point: Point, tangent: Tangent, known: Array, thorough: bool) -> Iterator[None]:
-        """Offer the bracket one candidate after another, pausing after each."""
-        bracket, program = self.bracket, self.program
-        yield self.offer(point, tangent)
-        units = self.units(point)
-        if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
-            yield bracket.offer_point(Point(program, np.where(faint, 0.0, point.z)))
-        for kind in self._systems(thorough):
-            yield from self._newton(point, tangent, known, units, kind)
-            if kind is QuickSystem:
-                yield bracket.offer(point, Tangent(program, np.zeros(program.height)))
-                yield from self._newton(point, tangent, known, written_units(program, point.sizes), kind)
-
-    def _newton(
-        self, point: Point, tangent: Tangent, known: Array, units: Units, kind: type[System]
-    ) -> Iterator[None]:
-        """Both sides at once; and where that fails, each side by itself."""
-        state, polished = starting_state(point, tangent, known, units), None
-        with suppress(linalg.LinAlgError):
-            for moved, balanced in polish(point, state, units, kind):
-                polished = moved if balanced.valid else polished
-                yield self.bracket.offer(moved, balanced)
-        for nearly in filter(None, (polished, point)):
-            yield from self._restorations(nearly, units, kind)
-        completed = tangent if known.all() else Tangent(self.program, np.where(known, tangent.state, state))
-        for start in (completed, without_faint(completed, units)):
-            with suppress(linalg.LinAlgError):
-                yield self.bracket.offer(point, repair(point, start, units, kind))
-
-    def _systems(self, thorough: bool) -> list[type[System]]:
-        work = (self.program.height + self.program.width) * float((~self.program.is_output).sum()) ** 2
-        return [QuickSystem, OrthogonalSystem] if thorough or work < CHEAP_WORK else [QuickSystem]
-
-    def _restorations(
-        self, point: Point, units: Units, kind: type[System], interior: bool = False
-    ) -> Iterator[None]:
-        with suppress(linalg.LinAlgError):
-            steps = restore(point, units, kind, interior)
-            while not (point.interior if interior else point.feasible) and (moved := next(steps, None)):
-                yield self.bracket.offer_point(point := moved)
 
     def restore(self, point: Point, *, interior: bool = False) -> None:
         """Move a nearly feasible point until it is feasible, or with `interior` strictly so."""
         self.bracket.offer_point(point)
-        for kind in self._systems(False):
+        for kind in systems(self.program, thorough=False):
             if (self.bracket.interior if interior else self.bracket.point) is None:
-                deque(self._restorations(point, self.units(point), kind, interior))
+                for moved in restorations(point, self.units(point), kind, interior=interior):
+                    self.bracket.offer_point(moved)
 
     def solve(self, attempt: Attempt | None = None) -> None:
         """Call a conic solver: first in the data's units, and after that in those of the last answer."""
@@ -152,7 +112,11 @@ class Closing:
 
     def persist(self, attempts: int | None = None) -> None:
         """Try one means after another, or only the first few."""
-        means = [partial(self.solve, Attempt()), self.solve_whitened, self._refine_thoroughly]
+        means: list[Callable[[], None]] = [
+            partial(self.solve, Attempt()),
+            self.solve_whitened,
+            self._refine_thoroughly,
+        ]
         means.append(partial(self.solve, Attempt(cautious=True)))
         if not self.program.curved.any() and not any(term.rule.curved for term in self.program.terms):
             means.append(partial(self.solve, Attempt("HIGHS")))

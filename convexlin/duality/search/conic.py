@@ -58,7 +58,8 @@ def propose(
     matrix, offset = sparse.csr_array(matrix @ basis), program.offset / spans
 
     x = cp.Variable(len(columns))
-    objective, constraints, links = (program.cost @ basis / size) @ x, [], []
+    objective, links = (program.cost @ basis / size) @ x, []
+    constraints: list[cp.Constraint] = []
     for term in program.terms:
         a = cp.Variable((len(term.outputs), term.width))
         links.append(cp.Zero(matrix[term.rows] @ x + offset[term.rows] - cp.vec(a, order="C")))

@@ -14,8 +14,9 @@ from convexlin.duality.model.program import Program
 from convexlin.duality.report import Finding, Status
 from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.dual_faces import dual_optimum, first_order_optimum, relax
+from convexlin.duality.search.fading import Faders, cannot_fade, faders_at, fading_ray
 from convexlin.duality.search.feasibility import proves_infeasible, without_objective
-from convexlin.duality.search.rays import Faders, cannot_fade, faders_at, fading_ray, improving_ray
+from convexlin.duality.search.rays import improving_ray
 from convexlin.duality.search.settling import Settled, settle
 
 CLEAR_GAP = 100  # a duality gap is reported only if it is this many times the tolerance
@@ -122,7 +123,7 @@ def _follow_rays(result: Diagnosis, search: Closing, hints: Hints, may_solve: bo
 
 
 def _approach(search: Closing, faders: Faders, ray: Point, slack: Array) -> None:
-    """Close the bracket on an infimum: from above far along the ray, and from below by the tangents at its end."""
+    """Close in on an infimum: from above far along the ray, and from below by the tangents at its end."""
     program, bracket, distance = search.program, search.bracket, 40 / slack[slack > 0].min()
     for growth in (1.0, 1e4, 1e8, 1e12):
         if bracket.closed or bracket.point is None:

@@ -82,7 +82,7 @@ def _along(program: Program, ray: Point, units: Units) -> Program:
     draft = Draft(program)
     for term in program.terms:
         rule, d = term.rule, term.of(rates)
-        moving = d.any(axis=1) & rule.curved & (term.width == 1 or rule.degree == 1)
+        moving = np.asarray(d.any(axis=1)) & rule.curved & (term.width == 1 or rule.degree == 1)
         slopes = rule.gradient(d if rule.degree == 1 else np.sign(d) * 1e300)
         slopes = np.where(
             np.abs(slopes) * term.of(units.rows) > 1e-30 * units.columns[term.outputs, None], slopes, 0

@@ -1,7 +1,7 @@
 """Facial reduction: where no point is strictly feasible, rewrite the program on the face that holds them all.
 
-Phase one then has the value zero. Its multipliers make every Fenchel–Young term vanish at every feasible point,
-so each rule that they weigh is confined to where its tangent touches, which is an affine condition.
+Phase one then has the value zero. Its multipliers make every Fenchel–Young term vanish at every feasible
+point, so each rule that they weigh is confined to where its tangent touches, which is an affine condition.
 """
 
 from __future__ import annotations
@@ -66,7 +66,7 @@ def exposed_face(closing: Closing) -> Face | None:
 def _exact_solutions(
     point: Point, tangent: Tangent, original: Program, units: Units
 ) -> list[tuple[Point, Array]]:
-    """Newton's method on phase one with only its strongly weighted rows, whose solution is well determined."""
+    """Newton's method on phase one with only its strongly weighted rows, which fix the solution well."""
     program, shares = point.program, np.abs(tangent.pulls) * units.rows
     top = shares[: original.height][original.curved].max()
     restrictions, state = [], tangent.state.copy()
@@ -111,7 +111,7 @@ def _rounded(certificate: Tangent, units: Units, blur: float) -> Tangent:
 
 
 def _simple_fraction(number: float, blur: float) -> float:
-    """A face is found to only half the digits. Where data place it exactly, they are usually small integers."""
+    """A face is found to half the digits. Data that place it exactly are usually small integers."""
     fraction = float(Fraction(number).limit_denominator(200))
     return fraction if abs(fraction - number) <= blur else number
 
@@ -131,7 +131,7 @@ def _face(program: Program, certificate: Tangent, near: Point, units: Units) -> 
             on_edge[r.edge_of] = certificate.pulls[r.rows] > 0
     moved = np.zeros(program.height, int)  # where each term's rows are in the new program
     for term, signs in zip(program.terms, program.signs, strict=True):
-        edge = term.of(on_edge).any(axis=1)
+        edge = np.asarray(term.of(on_edge).any(axis=1))
         if edge.any():
             values = term.rule.value(1.0 * ~term.of(on_edge))[edge]
             if not np.isfinite(values).all():
@@ -142,7 +142,7 @@ def _face(program: Program, certificate: Tangent, near: Point, units: Units) -> 
         flattened[term.rows] = np.repeat(edge | touched, term.width)
         moved[term.rows] = np.arange(term.arguments.size) + sum(kept.arguments.size for kept in draft.terms)
         draft.keep(term, ~(edge | touched))
-    changed = flattened.any()
+    changed = bool(flattened.any())
     for r in program.restrictions:
         multiplier = certificate.pulls[r.rows]
         if isinstance(r.cone, NegativeSemidefinite) and multiplier.any():

@@ -26,7 +26,7 @@ def without_objective(program: Program) -> Program:
 
 
 def phase_one(program: Program, units: Units, loosened: Array) -> Program:
-    """min s with each `loosened` row relaxed by s of its units. s is the first new column; rows keep their places."""
+    """min s with each `loosened` row relaxed by s of its units. Columns and rows keep their places."""
     draft = Draft(program)
     shift = draft.columns(1)
     draft.objective = Affine.pick(shift)
@@ -35,7 +35,7 @@ def phase_one(program: Program, units: Units, loosened: Array) -> Program:
         if not needed[term.outputs].any():
             term = replace(term, rule=Flat())
         elif any(edges := term.rule.edges(term.width)):
-            # A solver keeps to a rule's domain by itself, so that is loosened too, and by more than its own row.
+            # A solver keeps to a rule's domain unasked, so that is loosened too, by more than its own row.
             falling = (term.rule.gradient(np.ones_like(term.of(units.rows))) < 0) & np.array(edges, bool)
             room = Affine.pick(
                 np.repeat(shift, term.arguments.size), 2 * falling.ravel() * units.rows[term.rows]

@@ -24,7 +24,7 @@ FAINT_PULL = 1e-13
 
 
 def starting_state(point: Point, tangent: Tangent, known: Array, units: Units) -> Array:
-    """The state that says which rows and kinks are active. `known` marks the rows whose state means anything."""
+    """The state that says which rows and kinks are active. Only the `known` rows of `tangent` count."""
     program, state = point.program, np.zeros(point.program.height)
     for term in program.terms:
         a, scale, given = term.of(point.rows), term.of(units.rows), term.of(known)
@@ -52,7 +52,8 @@ def polish(
     steep = np.zeros(program.height, bool)
     for r in program.restrictions:
         steep[r.rows] = r.steep
-    system, pattern, length, factorisations, reuses, stalls = None, None, np.inf, 0, 0, 0
+    system, pattern, length = None, np.zeros(0), np.inf
+    factorisations = reuses = stalls = 0
     while True:
         models = local_models(point, state, units, margin=margin)
         models.stiffness[steep] = 0

@@ -1,4 +1,4 @@
-"""The optimum of a program, on the face that holds its feasible points if none of them is strictly feasible."""
+"""The optimum of a program; with no Slater point, that of the face which holds its feasible points."""
 
 from __future__ import annotations
 

@@ -89,7 +89,7 @@ def transformed(matrix: Array, arguments: Affine, width: int) -> Affine:
 
 
 def split_spectrum(matrix: Array, units: Array, threshold: float) -> tuple[Array, Array]:
-    """Sparse bases for the range and the null space of a semidefinite matrix whose entries have these `units`."""
+    """Sparse bases for the range and null space of a semidefinite matrix whose entries have `units`."""
     root = np.sqrt(balance(units).diagonal())
     values, vectors = np.linalg.eigh(square(matrix) / balance(units))
     rank = int((values > threshold).sum())

@@ -64,7 +64,7 @@ def split_penalty(program: Program) -> Penalised | None:
 
 @dataclass(frozen=True)
 class Scores:
-    """Entry (i, k) of some rows, less its offset, is unit[i] · (X[i] @ (gain ∘ z[columns[:, k]]) + z[intercepts[k]])."""
+    """Rows that, less their offsets, are unit[i] · (X[i] @ (gain ∘ z[columns]) + z[intercepts])."""
 
     X: Any
     columns: Array
@@ -93,7 +93,7 @@ class Scores:
 
 
 def read_scores(arguments: Affine, rows: Array, penalised: Array, count: int = 1) -> Scores | None:
-    """`rows` of `arguments` as the scores of `count` outputs. An intercept is a column that is not `penalised`."""
+    """`rows` of `arguments` as the scores of `count` outputs. An intercept is never `penalised`."""
     found = _from_product(arguments, rows, penalised, count) or _from_entries(
         arguments, rows, penalised, count
     )

@@ -98,7 +98,7 @@ def match(translation: Translation) -> Logistic | None:
 
 
 def _fitting_targets(translation: Translation, loss: Term) -> Iterator[Array]:
-    """The labels are in the objective's linear part, summed up. So take each guess that reproduces that sum."""
+    """The labels are summed up in the objective's linear part, so take each guess that gives that sum."""
     program, shape = translation.program, (len(loss.outputs), loss.width)
     linear, prices = variable_cost(program), program.cost[loss.outputs, None]
     if loss.width == 1 and not linear.any():

@@ -74,9 +74,11 @@ def match(translation: Translation) -> SVMDual | None:
     )
     if ceilings is None or quadratic is None or term.arguments.offset.any():
         return None
-    data, gain = quadratic
-    curvature, gain = price * gain**2, gain if term.rule == SQUARE else None
-    return SVMDual(program, columns, balance, equality.rows.start, ceilings, reward, curvature, data, gain)
+    data, factor = quadratic
+    gain = factor if term.rule == SQUARE else None
+    return SVMDual(
+        program, columns, balance, equality.rows.start, ceilings, reward, price * factor**2, data, gain
+    )
 
 
 def _ceilings(box: Restriction, width: int, columns: Array) -> Array | None:

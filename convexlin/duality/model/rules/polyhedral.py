@@ -136,7 +136,8 @@ class Linear(Rule):
     def gradient(self, a: Array) -> Array:
         return self.slopes
 
-    clip = gradient
+    def clip(self, g: Array) -> Array:
+        return self.slopes
 
     def conjugate(self, g: Array) -> Array:
         return self.drop

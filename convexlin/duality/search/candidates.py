@@ -1,0 +1,64 @@
+"""The points and tangents that can be made from a proposed pair, the cheapest first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+from scipy import linalg
+
+from convexlin.duality.check.point import Point
+from convexlin.duality.check.tangent import Tangent
+from convexlin.duality.check.units import Units, written_units
+from convexlin.duality.model.affine import Array
+from convexlin.duality.model.program import Program
+from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem, System
+from convexlin.duality.search.refine import FAINT, polish, repair, restore, starting_state, without_faint
+
+Candidate = tuple[Point, Tangent | None]
+
+CHEAP_WORK = 3e6  # up to this many rows × columns², an orthogonal factorisation is tried unasked
+
+
+def refinements(
+    point: Point, tangent: Tangent, known: Array, units: Units, thorough: bool
+) -> Iterator[Candidate]:
+    program = point.program
+    if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
+        yield Point(program, np.where(faint, 0.0, point.z)), None
+    for kind in systems(program, thorough):
+        yield from _by_newton(point, tangent, known, units, kind)
+        if kind is QuickSystem:
+            yield point, Tangent(program, np.zeros(program.height))
+            yield from _by_newton(point, tangent, known, written_units(program, point.sizes), kind)
+
+
+def systems(program: Program, thorough: bool) -> list[type[System]]:
+    work = (program.height + program.width) * float((~program.is_output).sum()) ** 2
+    return [QuickSystem, OrthogonalSystem] if thorough or work < CHEAP_WORK else [QuickSystem]
+
+
+def _by_newton(
+    point: Point, tangent: Tangent, known: Array, units: Units, kind: type[System]
+) -> Iterator[Candidate]:
+    """Both sides at once; and where that fails, each side by itself."""
+    state, polished = starting_state(point, tangent, known, units), None
+    with suppress(linalg.LinAlgError):
+        for moved, balanced in polish(point, state, units, kind):
+            polished = moved if balanced.valid else polished
+            yield moved, balanced
+    for nearly in filter(None, (polished, point)):
+        yield from ((moved, None) for moved in restorations(nearly, units, kind, interior=False))
+    completed = tangent if known.all() else Tangent(point.program, np.where(known, tangent.state, state))
+    for start in (completed, without_faint(completed, units)):
+        with suppress(linalg.LinAlgError):
+            yield point, repair(point, start, units, kind)
+
+
+def restorations(point: Point, units: Units, kind: type[System], *, interior: bool) -> Iterator[Point]:
+    """Steps towards a feasible point, or a strictly feasible one, until it is reached."""
+    with suppress(linalg.LinAlgError):
+        steps = restore(point, units, kind, interior)
+        while not (point.interior if interior else point.feasible) and (moved := next(steps, None)):
+            yield (point := moved)
