@@ -7,6 +7,7 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
+from convexlin.blas import serial_blas
 from convexlin.cvxpy_internals import write_back
 from convexlin.duality.check.judgement import Judge
 from convexlin.duality.check.point import Point
@@ -39,8 +40,8 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
         require_supported(problem)
         problem.solve(solver=solver)
         return verify(problem, tol=tol)
-    translation, hints = Translation(problem), Hints()
-    with np.errstate(all="ignore"):
+    with serial_blas(), np.errstate(all="ignore"):
+        translation, hints = Translation(problem), Hints()
         closing = Closing(translation.program, tol / 2)
         if structure := recognise(translation):
             start_specialised(structure, closing, hints)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cvxpy as cp
 
+from convexlin.blas import serial_blas
 from convexlin.duality.model.translation import Translation
 from convexlin.duality.report import Report, Status
 from convexlin.duality.search.closing import Closing
@@ -19,7 +20,8 @@ def verify(problem: cp.Problem, *, tol: float = 1e-6, prove: bool = False) -> Re
     The solver's status is not believed, and its multipliers are only a proposal. `tol` is relative.
     With `prove`, the bracket holds in exact arithmetic where `Report.proved` says so.
     """
-    report = verify_with(_consult, problem, tol, prove)
+    with serial_blas():
+        report = verify_with(_consult, problem, tol, prove)
     return with_meeting_hulls(report, Translation(problem)) if report.status == Status.INFEASIBLE else report
 
 

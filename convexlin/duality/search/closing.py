@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 
-from convexlin.blas import serial_blas
 from convexlin.duality.check.bracket import Bracket
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
@@ -19,8 +17,6 @@ from convexlin.duality.search.absorb import absorb
 from convexlin.duality.search.candidates import refinements, restorations, systems
 from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.whitening import whitened
-
-SMALL = 40  # rows; BLAS wakes no threads for less
 
 
 class Closing:
@@ -59,12 +55,10 @@ class Closing:
         if self.done:
             return
         known = np.ones(self.program.height, bool) if known is None else known
-        # NumPy and SciPy each have a pool of BLAS threads, and steps that alternate between them crawl.
-        with serial_blas() if self.program.height > SMALL else nullcontext():
-            for candidate in refinements(point, tangent, known, self.units(point), thorough):
-                self.bracket.offer(*candidate)
-                if self.done:
-                    return
+        for candidate in refinements(point, tangent, known, self.units(point), thorough):
+            self.bracket.offer(*candidate)
+            if self.done:
+                return
 
     def restore(self, point: Point, *, interior: bool = False) -> None:
         """Move a nearly feasible point until it is feasible, or with `interior` strictly so."""

@@ -65,7 +65,7 @@ def faders_at(point: Point) -> Faders | None:
 
 
 def _sure_weights(program: Program) -> Array:
-    """The price of each output: its own, and that of any variable whose only part is to bound it from above."""
+    """The price of each output: its own, and that of any variable that serves only to bound it."""
     weights = program.cost.copy()
     if program.nested.any():
         rows, columns, values = program.entries
