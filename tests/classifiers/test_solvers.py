@@ -154,3 +154,10 @@ def test_round_off_over_many_sorted_rows_is_not_taken_for_a_direction(convert):
     for model in cl.LDA(), cl.QDA(), cl.IndicatorRegression(), cl.LogisticRegression(C=np.inf):
         expected = model.fit(independent, y).decision_function(independent)
         np.testing.assert_allclose(model.fit(full, y).decision_function(full), expected, atol=1e-7)
+
+
+def test_a_negligible_ridge_still_picks_the_least_norm():
+    X, y = gaussian(6, 12)
+    weights = np.r_[1e12, np.ones(5)]
+    fit = solve_least_squares(1e8 * X, y.astype(float), weights, ridge=0.01)
+    assert 1e8 * fit.w == pytest.approx(np.linalg.lstsq(X - X[0], y - y[0])[0], abs=1e-8)
