@@ -52,7 +52,6 @@ def report_html(report: Report) -> str:
 
 
 def summary_rows(report: Report) -> list[tuple[str, str]]:
-    bracket = f"{bound(report.lower, ROUND_FLOOR)} ≤ optimum ≤ {bound(report.upper, ROUND_CEILING)}"
     duality = (
         f"weak {'holds' if report.weak_duality else 'fails'}, strong {report.strong_duality}, "
         f"Slater's condition {report.slater}"
@@ -63,12 +62,21 @@ def summary_rows(report: Report) -> list[tuple[str, str]]:
             "dual value",
             number(report.dual_value, DIGITS) + (" (not attained)" * (report.dual_attained is False)),
         ),
-        ("bracket", bracket + " (proved)" * report.proved),
-        ("gap", f"{report.gap:.2g} (relative {report.relative_gap:.2g}, tolerance {report.tol:g})"),
+        *bracket_rows(report),
         ("duality", duality),
     ]
     notes = (("proof", report.proof_note), ("solver", report.solver))
     return rows + [(name, text) for name, text in notes if text]
+
+
+def bracket_rows(report: Report) -> list[tuple[str, str]]:
+    if report.status in ("infeasible", "unbounded"):
+        return []  # the optimum is infinite, and the witness is the evidence
+    bracket = f"{bound(report.lower, ROUND_FLOOR)} ≤ optimum ≤ {bound(report.upper, ROUND_CEILING)}"
+    width = f"{report.gap:.2g} (relative {report.relative_gap:.2g}, tolerance {report.tol:g})"
+    # "Gap" is read as the distance between the primal and dual values, which then are not the bracket's ends.
+    apart = report.status == "not_optimal" or report.strong_duality == "fails"
+    return [("bracket", bracket + " (proved)" * report.proved), ("its width" if apart else "gap", width)]
 
 
 def bound(value: float, rounding: str) -> str:

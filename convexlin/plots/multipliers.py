@@ -10,6 +10,7 @@ import cvxpy as cp
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.ticker import AutoLocator
 
 from convexlin.display.palette import BLUE, INK, VERMILION
 from convexlin.duality.labels import constraint_labels, variable_names
@@ -39,8 +40,8 @@ class Line:
         low = centre - reach if signed else 0.0
         return cls(unit, centre, np.linspace(low, centre + reach, STEPS))
 
-    def title(self, symbol: str, name: str) -> str:
-        return f"{symbol}: {name}" + (" ÷ its optimal value" if self.unit.size > 1 else "")
+    def title(self, name: str) -> str:
+        return name + (" ÷ its optimal value" if self.unit.size > 1 else "")
 
 
 def lagrangian_saddle(
@@ -68,14 +69,14 @@ def lagrangian_saddle(
     shares = np.linspace(-1, 1, 17)
     levels = report.value + reach * shares * np.abs(shares)  # closer near the saddle, where L is flat
     filled = ax.contourf(across.ticks, up.ticks, surface, levels, colors=diverging(len(levels) - 1))
-    ax.figure.colorbar(filled, ax=ax, label=r"$L(x, \lambda)$", ticks=levels[::2], format="%.3g")
+    ax.figure.colorbar(filled, ax=ax, label=r"$L(x, \lambda)$", spacing="proportional", ticks=AutoLocator())
     best, worse = ("least", "raises") if report.sense == "minimize" else ("greatest", "lowers")
-    ax.axhline(up.optimum, color=INK, linewidth=1, label=rf"with $\lambda^*$, $L$ is {best} at $x^*$")
+    ax.axhline(up.optimum, color=INK, linewidth=1, label=rf"with $\lambda^\ast$, $L$ is {best} at $x^\ast$")
     ax.axvline(across.optimum, color=INK, linewidth=1, linestyle="dashed")
-    key(ax, rf"with $x^*$, no $\lambda$ {worse} $L$", linewidth=1, linestyle="dashed")
-    ax.plot(across.optimum, up.optimum, label=f"saddle point, $L = p^* = {report.value:.4g}$", **MARK)
-    ax.set_xlabel(across.title("$x$", f"variable “{literal(variable)}”"))
-    ax.set_ylabel(up.title(r"$\lambda$", f"multiplier of “{literal(label)}”"))
+    key(ax, rf"with $x^\ast$, no $\lambda$ {worse} $L$", linewidth=1, linestyle="dashed")
+    ax.plot(across.optimum, up.optimum, label=rf"saddle point, $L = p^\ast = {report.value:.4g}$", **MARK)
+    ax.set_xlabel(across.title("$x$" if variable == "x" else f"$x$: variable “{literal(variable)}”"))
+    ax.set_ylabel(up.title(rf"$\lambda$: multiplier of “{literal(label)}”"))
     legend(ax, 2)
     return ax
 
@@ -95,12 +96,12 @@ def dual_function(problem: cp.Problem, label: str | None = None, *, ax: Axes | N
     ax = axes(ax)
     side = "a lower" if report.sense == "minimize" else "an upper"
     ax.axhline(
-        report.value, color=VERMILION, linestyle="dashed", label=f"optimum, $p^* = {report.value:.4g}$"
+        report.value, color=VERMILION, linestyle="dashed", label=rf"optimum, $p^\ast = {report.value:.4g}$"
     )
     ax.fill_between(line.ticks, values, report.value, color=BLUE, alpha=0.08, linewidth=0)
     ax.plot(line.ticks, values, color=BLUE, linewidth=2, label=rf"$g(\lambda)$: every value is {side} bound")
-    ax.plot(line.optimum, g(), label=r"$\lambda^*$, where the gap closes", **MARK)
-    ax.set_xlabel(line.title(r"$\lambda$", f"multiplier of “{literal(label)}”"))
+    ax.plot(line.optimum, g(), label=r"$\lambda^\ast$, where the gap closes", **MARK)
+    ax.set_xlabel(line.title(rf"$\lambda$: multiplier of “{literal(label)}”"))
     ax.set_ylabel("objective")
     ax.margins(y=0.12)
     legend(ax, 2)
@@ -116,7 +117,12 @@ def perturbation(
 
     ax = axes(ax)
     ax.plot(
-        shifts, np.ma.masked_invalid(found.values), ".-", color=BLUE, linewidth=2, label="optimum $p^*(u)$"
+        shifts,
+        np.ma.masked_invalid(found.values),
+        ".-",
+        color=BLUE,
+        linewidth=2,
+        label=r"optimum $p^\ast(u)$",
     )
     if np.isfinite(found.slope):
         name = f"tangent: its slope, {found.slope:.4g}, is the shadow price"
@@ -124,7 +130,8 @@ def perturbation(
     ax.plot(0, found.optimum, label="the problem as given", **MARK)
     for infinity, height, marker, sign in ((np.inf, 0.98, "^", "+"), (-np.inf, 0.02, "v", "-")):
         if len(where := shifts[found.values == infinity]):
-            edge, name = ax.get_xaxis_transform(), rf"$p^*(u) = {sign}\infty$"
+            ax.margins(y=0.15)  # so that the edge is not read as a finite value
+            edge, name = ax.get_xaxis_transform(), rf"$p^\ast(u) = {sign}\infty$"
             ax.plot(where, np.full(len(where), height), marker, color=BLUE, transform=edge, label=name)
     ax.set(xlabel=f"$u$: rise in the constant side of “{literal(label)}”", ylabel="objective")
     legend(ax, 2)

@@ -34,6 +34,6 @@ def solution_path(path: SVMPath, *, ax: Axes | None = None) -> Axes:
     label = f"{len(breaks):,} breakpoints: a row enters or leaves the margin"
     ax.plot(breaks, np.full(len(breaks), -0.05 * top), "|", color=INK, markersize=7, mew=0.6, label=label)
     ax.set(xlim=(low, high), ylim=(-0.09 * top, 1.05 * top), xlabel="cost $C$")
-    ax.set_ylabel(r"$\alpha_i \,/\, C$  (0 outside the margin, highest inside it)")
+    ax.set_ylabel(r"$\alpha_i \,/\, C$  (0 outside the margin)")
     legend(ax)
     return ax

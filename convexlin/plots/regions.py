@@ -48,10 +48,10 @@ def decision_regions(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> A
             ax.contour(across, up, leads[1], [-1, 1], colors=INK, linewidths=0.9, linestyles="dashed")
             key(ax, r"margins, $f(x) = \pm 1$", linewidth=0.9, linestyle="dashed")
         label = rf"support vectors, sized by $\alpha$ (up to {alpha.max():.3g})"
-        ring(ax, data.X[alpha > 0], 2 + 5 * alpha[alpha > 0] / alpha.max(), label)
+        ring(ax, data.X[alpha > 0], 1.8 + 6 * alpha[alpha > 0] / alpha.max(), label)
     names = feature_labels(X, 2)
     ax.set(xlim=limits[0], ylim=limits[1], xlabel=names[0], ylabel=names[1])
-    legend(ax, 3 if len(leads) < 8 else 5)
+    legend(ax, 5 if len(leads) >= 8 else 4 if alpha is None else 3)
     return ax
 
 

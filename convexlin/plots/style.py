@@ -16,7 +16,7 @@ from convexlin.display.tables import printable
 from convexlin.inputs.training import TrainingData
 
 MARKERS = "os^Dvp<>PXh"
-POINT_AREA = 20
+POINT_AREA = 28
 
 
 def axes(ax: Axes | None) -> Axes:
@@ -33,7 +33,7 @@ def literal(text: object) -> str:
 
 
 def class_name(label: object) -> str:
-    return literal(label) if isinstance(label, str) else f"class {literal(label)}"
+    return literal(label) if isinstance(label, str) else f"class {literal(label)}".replace("-", "−")
 
 
 def legend(ax: Axes, columns: int = 3) -> None:

@@ -36,3 +36,14 @@ def test_labels_stay_text():
     text, html = str(report), report._repr_html_()
     assert r"\x1b[2J\u202e<script>\n" in text and all(line.isprintable() for line in text.split("\n"))
     assert "&lt;script&gt;" in html and "<script" not in html
+
+
+def test_a_narrow_bracket_is_not_called_the_gap_of_a_poor_point():
+    assert "  gap " in str(judged(["left"], [1]))
+    text = str(judged(["left"], [3]))
+    assert "  its width " in text and "  gap " not in text
+
+
+def test_an_infeasible_problem_has_no_bracket():
+    text = str(cl.solve(cl.svm_primal([[0], [1], [2]], [0, 1, 0], C=np.inf)))
+    assert text.startswith("infeasible: ") and "witness: " in text and "≤ optimum ≤" not in text
