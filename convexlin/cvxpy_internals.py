@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -150,6 +151,21 @@ def write_back(
     problem._solution = Solution(str(status), value, dict(values), dict(multipliers), {})
     problem._solver_stats = SolverStats(solver_name)
     problem._solver_cache.pop(cp.CLARABEL, None)  # it would keep the problem from pickling
+
+
+@contextmanager
+def values_preserved(problem: cp.Problem) -> Iterator[None]:
+    """Restore the variables and multipliers on leaving, since other problems that share them overwrite them.
+
+    A deep copy is no way out: it gives leaves new ids, but keeps compiled forms that name the old ones.
+    """
+    holders = [*problem.variables(), *(slot for c in problem.constraints for slot in c.dual_variables)]
+    before = [holder._value for holder in holders]
+    try:
+        yield
+    finally:
+        for holder, value in zip(holders, before, strict=True):
+            holder._value = value
 
 
 def given_name(leaf: Leaf) -> str | None:

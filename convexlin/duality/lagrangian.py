@@ -9,6 +9,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from convexlin.cvxpy_internals import values_preserved
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
 from convexlin.duality.check.units import natural_units
@@ -42,7 +43,7 @@ class Lagrangian:
         given = [
             (v, _shaped(point.get(name, v.value), v, "point", name)) for name, v in self._variables.items()
         ]
-        with _holding([*given, *self._multipliers(multipliers)]), np.errstate(all="ignore"):
+        with self._holding([*given, *self._multipliers(multipliers)]), np.errstate(all="ignore"):
             translation = Translation(self.problem)
             at = Point(translation.program, translation.point(translation.held_values()))
             excess = at.excess(natural_units(at.program, at.sizes).rows)
@@ -56,7 +57,7 @@ class Lagrangian:
         g is infinite unless λ meets the dual's equations, which no computed λ does exactly. So a coefficient
         of L whose terms cancel to within `tol` is taken as zero. Outside the dual cone g is infinite.
         """
-        with _holding(self._multipliers(multipliers)):
+        with self._holding(self._multipliers(multipliers)):
             for constraint in self.problem.constraints:
                 size = max(np.abs(slot.value).max(initial=0.0) for slot in constraint.dual_variables)
                 if constraint.dual_violation() > tol * size:
@@ -70,6 +71,13 @@ class Lagrangian:
             closing.start(origin, Tangent.touching(origin))
             diagnosis = diagnose(closing)
         return self._sense * (-np.inf if diagnosis.outcome == Status.UNBOUNDED else diagnosis.bracket.lower)
+
+    @contextmanager
+    def _holding(self, values: list[tuple[cp.Variable, Array]]) -> Iterator[None]:
+        with values_preserved(self.problem):
+            for variable, value in values:
+                variable.save_value(value)
+            yield
 
     def _multipliers(self, multipliers: Values) -> list[tuple[cp.Variable, Array]]:
         multipliers, found = _known(multipliers, self._constraints, "multipliers", "constraint"), []
@@ -126,15 +134,3 @@ def _shaped(value: Any, variable: cp.Variable, argument: str, name: str) -> Arra
             f"{argument}: {name!r} must be finite, of shape {variable.shape}; got shape {array.shape}."
         )
     return np.full(variable.shape, array.item()) if array.size == 1 else array.reshape(variable.shape)
-
-
-@contextmanager
-def _holding(values: list[tuple[cp.Variable, Array]]) -> Iterator[None]:
-    before = [(variable, variable.value) for variable, _ in values]
-    try:
-        for variable, value in values:
-            variable.save_value(value)
-        yield
-    finally:
-        for variable, value in before:
-            variable.save_value(value)

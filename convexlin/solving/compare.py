@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import time
 import warnings
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 import pandas as pd
 
+from convexlin.cvxpy_internals import values_preserved
 from convexlin.duality.support import require_supported
 from convexlin.duality.verify import check_tolerance
 from convexlin.solving.verify import verify
@@ -23,7 +23,7 @@ def compare_solvers(
     """A table with a row for each solver: its `claim`, `value` and `seconds`, and the `verdict` of `verify`.
 
     `error` is how far the value lies outside the bracket on the optimum. Each solver runs with cvxpy's
-    defaults on a copy, so the problem is left as it was.
+    defaults, and the problem is left as it was.
     """
     check_tolerance(tol)
     require_supported(problem)
@@ -38,9 +38,8 @@ def compare_solvers(
         raise ValueError(
             f"solvers: {unknown[0]!r} is not installed; there are {', '.join(cp.installed_solvers())}."
         )
-    rows = [
-        _trial(copy.deepcopy(cp.Problem(problem.objective, problem.constraints)), name, tol) for name in names
-    ]
+    with values_preserved(problem):
+        rows = [_trial(cp.Problem(problem.objective, problem.constraints), name, tol) for name in names]
     return pd.DataFrame(rows, columns=["solver", "claim", "value", "seconds", "verdict", "error"]).set_index(
         "solver"
     )

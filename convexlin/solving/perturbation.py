@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +9,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.constraints import Equality
 
+from convexlin.cvxpy_internals import values_preserved
 from convexlin.duality.model.translation import Translation
 from convexlin.duality.report import Status
 from convexlin.solving.solve import solve
@@ -50,11 +50,8 @@ def perturbation(problem: cp.Problem, label: str, shifts: Any, *, row: Any = Non
     }
     if label not in priced:
         raise ValueError(f"label: no equality or inequality is labelled {label!r}; there are {list(priced)}.")
-    problem, (position, sign) = (
-        copy.deepcopy(cp.Problem(problem.objective, problem.constraints)),
-        priced[label],
-    )
-    constraints, constraint = problem.constraints, problem.constraints[position]
+    (position, sign), constraints = priced[label], problem.constraints
+    constraint = constraints[position]
     moved = np.zeros(constraint.shape)
     moved[... if row is None else row] = 1
     excess = -constraint.expr if isinstance(constraint, cp.NonNeg) else constraint.expr
@@ -65,11 +62,13 @@ def perturbation(problem: cp.Problem, label: str, shifts: Any, *, row: Any = Non
         report = solve(cp.Problem(problem.objective, constraints))
         return np.nan if report.status == Status.INCONCLUSIVE else report.value
 
-    report = solve(problem)
+    with values_preserved(problem):
+        report = solve(cp.Problem(problem.objective, problem.constraints))
+        values = np.array([optimum(shift) for shift in shifts])
     has_price = (
         label in report.shadow_prices
         and report.dual_attained is not False
         and report.strong_duality == "holds"
     )
     slope = float(np.sum(report.shadow_prices[label] * moved)) if has_price else np.nan
-    return Perturbation(label, shifts, np.array([optimum(shift) for shift in shifts]), report.value, slope)
+    return Perturbation(label, shifts, values, report.value, slope)

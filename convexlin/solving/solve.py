@@ -75,6 +75,7 @@ def _start_plain(translation: Translation, closing: Closing, hints: Hints) -> No
     if claim in cp.settings.SOLUTION_PRESENT:
         point = Point(closing.program, translation.point(translation.held_values()))
         closing.start(point, *proposed_tangent(translation, point, held))
+        closing.sharpen()
     elif claim == cp.INFEASIBLE:
         hints.farkas = held
 

@@ -38,6 +38,22 @@ def test_the_table_of_solvers_exposes_a_wrong_claim():
     assert x.value is None
 
 
+def test_studies_leave_a_compiled_problem_as_it_was():
+    problem = cl.svm_primal([[0], [1], [2], [5]], [0, 0, 1, 1])
+    problem.solve()
+    w, alpha = problem.var_dict["w"].value, problem.constraints[0].dual_value
+    assert cl.compare_solvers(problem, ["CLARABEL"]).verdict.tolist() == ["optimal"]
+    assert cl.perturbation(problem, "margin", [0.5]).values > problem.value
+    assert problem.var_dict["w"].value is w
+    assert problem.constraints[0].dual_value is alpha
+
+
+def test_a_linear_programme_ends_on_its_vertex():
+    x = cp.Variable(2, nonneg=True)
+    cl.solve(cp.Problem(cp.Maximize(3 * x[0] + 5 * x[1]), [x <= [4, 6], 3 * x[0] + 2 * x[1] <= 18]))
+    assert x.value == approx([2, 6], rel=1e-14)
+
+
 def test_a_named_solver_is_only_checked():
     x = cp.Variable()
     report = cl.solve(cp.Problem(cp.Minimize(x**2), [1e-6 * x >= 1e-6]), solver="OSQP")

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 
 import numpy as np
+from scipy import linalg
 
 from convexlin.duality.check.bracket import Bracket
 from convexlin.duality.check.point import Point
@@ -16,7 +19,11 @@ from convexlin.duality.model.program import Program
 from convexlin.duality.search.absorb import absorb
 from convexlin.duality.search.candidates import refinements, restorations, systems
 from convexlin.duality.search.conic import Attempt, propose
+from convexlin.duality.search.factor import QuickSystem
+from convexlin.duality.search.refine import polish, starting_state
 from convexlin.duality.search.whitening import whitened
+
+SHARP, SHARPENING_STEPS = 1e-11, 3
 
 
 class Closing:
@@ -99,6 +106,19 @@ class Closing:
     @property
     def best_pair(self) -> tuple[Point, Tangent] | None:
         return self.latest and (self.bracket.point or self.latest[0], self.bracket.tangent or self.latest[1])
+
+    def sharpen(self) -> None:
+        """A few more Newton steps: a gap of ε can leave the point √ε off, or just beside a vertex."""
+        point, tangent = self.bracket.point, self.bracket.tangent
+        if point is None or tangent is None or not self.bracket.closed or self.bracket.closed_at(SHARP):
+            return
+        units = self.units(point)
+        state = starting_state(point, tangent, np.ones(self.program.height, bool), units)
+        with suppress(linalg.LinAlgError):
+            for candidate in islice(polish(point, state, units, QuickSystem), SHARPENING_STEPS):
+                self.bracket.offer(*candidate)
+                if self.bracket.closed_at(SHARP):
+                    return
 
     def _refine_thoroughly(self) -> None:
         if (pair := self.best_pair) is not None:

@@ -101,7 +101,7 @@ def _from_constraints(program: Program, restriction: Restriction, penalised: Arr
     is_slack, is_margin = np.zeros(program.width, bool), np.ones(arguments.size, bool)
     is_slack[columns[bounds]], is_margin[at[bounds]] = True, False
     rows = np.flatnonzero(is_margin)
-    if cost[~is_slack].any() or (cost < 0).any() or (is_slack & penalised).any() or not len(rows):
+    if cost[~is_slack].any() or (cost < 0).any() or (is_slack & penalised).any() or len(rows) < 2:
         return None
     if not is_slack.any():
         return Hinges(arguments, rows, first_row, np.full(len(rows), np.inf))
