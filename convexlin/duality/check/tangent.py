@@ -126,7 +126,7 @@ class Tangent:
 
         Such a column holds only multipliers that should be zero, whose noise cannot be made to cancel.
         """
-        harmless = np.abs(self.slope) * reach <= EPSILON * self._intercept_size
+        harmless = np.abs(self.slope) * reach <= rounding(self.program.height) * self._intercept_size
         self.unbalanced = self.unbalanced & ~(harmless & (self.program.cost == 0))
 
     def bound(self, near: Point) -> float:

@@ -11,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from convexlin.cvxpy_internals import values_preserved
 from convexlin.duality.labels import constraint_labels, unique, variable_names
 from convexlin.duality.model.affine import Array
 from convexlin.duality.model.affine_atoms import dense
@@ -69,8 +70,10 @@ class Translation:
         z = np.zeros(self.program.width)
         for name, placed in self.variables.items():
             z[placed.columns[placed.free]] = values[name][placed.free]
-        for atom, columns in self.opaque:
-            z[columns] = _atom_value(atom)
+        if self.opaque:
+            with values_preserved(self.problem):  # some atoms are evaluated by solving a problem
+                for atom, columns in self.opaque:
+                    z[columns] = _atom_value(atom)
         return z
 
     def values(self, z: Array) -> dict[str, Array]:

@@ -27,10 +27,10 @@ def refinements(
     program = point.program
     if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
         yield Point(program, np.where(faint, 0.0, point.z)), None
+    yield point, Tangent(program, np.zeros(program.height))  # the bound of an exact fit
     for kind in systems(program, thorough):
         yield from _by_newton(point, tangent, known, units, kind)
         if kind is QuickSystem:
-            yield point, Tangent(program, np.zeros(program.height))
             yield from _by_newton(point, tangent, known, written_units(program, point.sizes), kind)
 
 
