@@ -1,8 +1,9 @@
-"""What a multiplier means, for any cvxpy problem. Each picture solves a copy of it."""
+"""What a multiplier means, for any cvxpy problem. Each picture leaves its values as they were."""
 
 from __future__ import annotations
 
-import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.ticker import AutoLocator
 
+from convexlin.cvxpy_internals import values_preserved
 from convexlin.display.palette import BLUE, INK, VERMILION
 from convexlin.duality.labels import constraint_labels, variable_names
 from convexlin.duality.lagrangian import lagrangian
@@ -51,16 +53,16 @@ def lagrangian_saddle(
 
     The first variable and the first constraint are the defaults.
     """
-    problem, report = solved_copy(problem)
-    names = variable_names(problem)
-    variable = chosen(variable, names, "variable")
-    across = Line.through(problem.variables()[names.index(variable)].value)
-    label, up = multiplier_line(problem, report, label)
-    L = lagrangian(problem)
-    ends = [
-        [L({variable: x * across.unit}, {label: m * up.unit}) for x in across.ticks]
-        for m in up.ticks[[0, -1]]
-    ]
+    with at_optimum(problem) as report:
+        names = variable_names(problem)
+        variable = chosen(variable, names, "variable")
+        across = Line.through(problem.variables()[names.index(variable)].value)
+        label, up = multiplier_line(problem, report, label)
+        L = lagrangian(problem)
+        ends = [
+            [L({variable: x * across.unit}, {label: m * up.unit}) for x in across.ticks]
+            for m in up.ticks[[0, -1]]
+        ]
     with np.errstate(invalid="ignore"):  # L is affine in the multiplier, and infinite outside its domain
         surface = np.ma.masked_invalid(np.linspace(ends[0], ends[1], STEPS))
 
@@ -83,10 +85,11 @@ def lagrangian_saddle(
 
 def dual_function(problem: cp.Problem, label: str | None = None, *, ax: Axes | None = None) -> Axes:
     """g(λ) beside the optimum p*, as one constraint's multiplier varies and the others stay optimal."""
-    problem, report = solved_copy(problem)
-    label, line = multiplier_line(problem, report, label)
-    g = lagrangian(problem).dual_function
-    values = np.ma.masked_invalid([g({label: tick * line.unit}) for tick in line.ticks])
+    with at_optimum(problem) as report:
+        label, line = multiplier_line(problem, report, label)
+        g = lagrangian(problem).dual_function
+        values = np.ma.masked_invalid([g({label: tick * line.unit}) for tick in line.ticks])
+        best = g()
     if values.count() < 2:
         raise ValueError(
             f"The dual function is infinite as soon as the multiplier of {label!r} moves alone, because an "
@@ -100,7 +103,7 @@ def dual_function(problem: cp.Problem, label: str | None = None, *, ax: Axes | N
     )
     ax.fill_between(line.ticks, values, report.value, color=BLUE, alpha=0.08, linewidth=0)
     ax.plot(line.ticks, values, color=BLUE, linewidth=2, label=rf"$g(\lambda)$: every value is {side} bound")
-    ax.plot(line.optimum, g(), label=r"$\lambda^\ast$, where the gap closes", **MARK)
+    ax.plot(line.optimum, best, label=r"$\lambda^\ast$, where the gap closes", **MARK)
     ax.set_xlabel(line.title(rf"$\lambda$: multiplier of “{literal(label)}”"))
     ax.set_ylabel("objective")
     ax.margins(y=0.12)
@@ -125,7 +128,7 @@ def perturbation(
         label=r"optimum $p^\ast(u)$",
     )
     if np.isfinite(found.slope):
-        name = f"tangent: its slope, {found.slope:.4g}, is the shadow price"
+        name = f"tangent: its slope, ${found.slope:.4g}$, is the shadow price"
         ax.plot(shifts, found.tangent, color=VERMILION, linestyle="dashed", label=name)
     ax.plot(0, found.optimum, label="the problem as given", **MARK)
     for infinity, height, marker, sign in ((np.inf, 0.98, "^", "+"), (-np.inf, 0.02, "v", "-")):
@@ -138,14 +141,20 @@ def perturbation(
     return ax
 
 
-def solved_copy(problem: cp.Problem) -> tuple[cp.Problem, Report]:
-    problem = copy.deepcopy(cp.Problem(problem.objective, problem.constraints))
-    report = solve(problem)
-    if report.status != Status.OPTIMAL or report.strong_duality != "holds" or report.dual_attained is False:
-        raise ValueError(
-            f"problem has no optimal point and multipliers to draw. {report.status}: {report.message}"
-        )
-    return problem, report
+@contextmanager
+def at_optimum(problem: cp.Problem) -> Iterator[Report]:
+    """For the length of the block, the problem holds its optimal point and multipliers."""
+    with values_preserved(problem):
+        report = solve(cp.Problem(problem.objective, problem.constraints))
+        if (
+            report.status != Status.OPTIMAL
+            or report.strong_duality != "holds"
+            or report.dual_attained is False
+        ):
+            raise ValueError(
+                f"problem has no optimal point and multipliers to draw. {report.status}: {report.message}"
+            )
+        yield report
 
 
 def multiplier_line(problem: cp.Problem, report: Report, label: str | None) -> tuple[str, Line]:

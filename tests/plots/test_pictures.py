@@ -129,6 +129,17 @@ def test_the_saddle_has_the_contours_of_the_lagrangian(ax):
     assert problem.variables()[0].value is None
 
 
+@pytest.mark.parametrize("picture", ["lagrangian_saddle", "dual_function"])
+def test_a_problem_compiled_with_a_parameter_is_drawn_and_left_alone(picture, ax):
+    x, floor = cp.Variable(name="x"), cp.Parameter(value=1.0)
+    problem = cp.Problem(cp.Minimize(cp.exp(x)), [x >= floor])
+    problem.solve()
+    floor.value = 2.0
+    getattr(cl.plots, picture)(problem, ax=ax)
+    assert drawn(ax, "= 7.389")  # e²
+    assert (x.value, problem.constraints[0].dual_value) == pytest.approx((1, np.e), rel=1e-4)
+
+
 def test_the_dual_function_is_the_parabola(ax):
     multiplier, g = drawn(cl.plots.dual_function(floor_problem(), ax=ax), "bound").get_xydata().T
     np.testing.assert_allclose(g, multiplier - multiplier**2 / 4, atol=1e-6)
