@@ -17,6 +17,7 @@ KERNEL_NAMES = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 ROUND_OFF = 1e-12  # allowed in an entry of a Gram matrix, relative to the diagonal
 BLOCK_ROWS = 1024
 IN_PLACE_ROWS = 2_000
+LARGEST_EXPONENT = 1e4  # past this, γ(‖a‖² + ‖b‖² − 2aᵀb) cancels digits that the gap would show
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,15 @@ class Kernel:
         if self.name == "precomputed":
             return as_dense(A)
         if self.function is not None:
-            values = as_dense(as_features(self.function(A, B), "The result of kernel"))
-            if values.shape != (shape := (A.shape[0], B.shape[0])):
-                raise ValueError(f"kernel must return a matrix of shape {shape}, got {values.shape}.")
-            return values
+            values = self.function(A, B)
+            if np.shape(values) != (shape := (A.shape[0], B.shape[0])):
+                raise ValueError(
+                    f"kernel is given two matrices of rows, and must return a matrix of shape {shape}; "
+                    f"got {np.shape(values)}."
+                )
+            return as_dense(as_features(values, "The result of kernel"))
         if self.name == "rbf":
-            values = squared_distances(A, B)
+            values = squared_distances(A, B, 1 / self.gamma)
             values *= -self.gamma
             return np.exp(values, out=values)
         values = as_dense(A @ B.T)
@@ -75,8 +79,11 @@ def resolve_kernel(
     gamma: Any = "scale",
     degree: Any = 3,
     coef0: Any = 0.0,
+    **unknown: Any,
 ) -> Kernel:
     """Check the options. gamma="auto" is 1/d, and "scale" is 1/(d·variance of the entries of X)."""
+    if unknown:
+        raise TypeError(f"{min(unknown)!r} is not an option. A kernel's options are gamma, degree and coef0.")
     if callable(kernel):
         return Kernel("callable", function=kernel)
     name = "poly" if isinstance(kernel, str) and kernel == "polynomial" else kernel
@@ -114,7 +121,9 @@ def squared_norms(A: Matrix) -> np.ndarray:
     return A.multiply(A).sum(axis=1) if sparse.issparse(A) else np.einsum("ij,ij->i", A, A)
 
 
-def squared_distances(A: Matrix, B: Matrix) -> np.ndarray:
+def squared_distances(A: Matrix, B: Matrix, unit: float) -> np.ndarray:
+    """‖a − b‖², to the accuracy that exp(−‖a − b‖²/unit) needs."""
+    given = A, B
     same = A is B
     if not (sparse.issparse(A) or sparse.issparse(B)):
         centre = np.median(B, axis=0)  # a large offset would cancel the digits that matter
@@ -124,10 +133,21 @@ def squared_distances(A: Matrix, B: Matrix) -> np.ndarray:
     values *= -2
     norms_a, norms_b = squared_norms(A), squared_norms(B)
     for start in range(0, len(values), BLOCK_ROWS):  # summing the norms first keeps a Gram matrix symmetric
-        values[start : start + BLOCK_ROWS] += np.add.outer(norms_a[start : start + BLOCK_ROWS], norms_b)
+        block, norms = values[start : start + BLOCK_ROWS], norms_a[start : start + BLOCK_ROWS]
+        block += (sums := np.add.outer(norms, norms_b))
+        if norms.max() + norms_b.max() > LARGEST_EXPONENT * unit:  # near rows, far from the centre
+            rows, columns = np.nonzero((sums > LARGEST_EXPONENT * unit) & (block < 50 * unit + 1e-12 * sums))
+            block[rows, columns] = paired_distances(*given, start + rows, columns)
     if same:
         np.fill_diagonal(values, 0)
     return np.maximum(values, 0, out=values)
+
+
+def paired_distances(A: Matrix, B: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """‖A[row] − B[column]‖² for each pair, from the differences."""
+    entries = max(M.nnz // M.shape[0] + 1 if sparse.issparse(M) else M.shape[1] for M in (A, B))
+    parts = np.array_split(np.arange(len(rows)), 1 + len(rows) * entries // 2**20)
+    return np.concatenate([squared_norms(A[rows[part]] - B[columns[part]]) for part in parts])
 
 
 def as_semidefinite(gram: np.ndarray, kernel_name: str) -> np.ndarray:

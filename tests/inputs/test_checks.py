@@ -118,3 +118,17 @@ def test_a_gram_matrix_that_is_convex_up_to_round_off_is_accepted(dtype):
     checked = resolve_kernel("precomputed", gram).gram(gram)
     np.testing.assert_allclose(checked, gram, rtol=1e-5)
     assert np.linalg.eigvalsh(checked)[0] > -1e-7
+
+
+@pytest.mark.parametrize("container", [np.array, sparse.csr_array])
+def test_near_rows_far_from_the_others_keep_their_rbf_values(container):
+    rows = np.c_[np.repeat([-3e7, 0, 1e7], 4), np.tile(X / 3, (3, 1))]
+    expected = np.exp(-((rows[:, None] - rows) ** 2).sum(axis=2))
+    gram = resolve_kernel("rbf", rows, gamma=1).gram(container(rows))
+    np.testing.assert_allclose(gram, expected, rtol=1e-12)
+    np.testing.assert_array_equal(gram, gram.T)
+
+
+def test_a_misspelt_kernel_option_is_named():
+    with pytest.raises(TypeError, match="'gama' is not an option"):
+        cl.svm_dual(X, Y, kernel="rbf", gama=1)

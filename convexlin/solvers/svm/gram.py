@@ -9,14 +9,13 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from convexlin.inputs.arrays import Matrix, as_dense
-from convexlin.inputs.kernels import Kernel, squared_norms
+from convexlin.inputs.kernels import LARGEST_EXPONENT, Kernel, squared_norms
 from convexlin.solvers.row_kernels import kernel as compiled
 from convexlin.solvers.svm.rows import rough_median
 from convexlin.solvers.threads import over_rows
 
 _TILE_ROWS, _TILE_COLUMNS = 96, 768  # a tile stays in the second-level cache
 _BLOCK_ENTRIES = 2**18
-_LARGEST_EXPONENT = 1e4  # past this, ‖a‖² + ‖b‖² − 2aᵀb cancels digits that the gap would show
 _EXPONENTIAL = -1  # in place of a degree
 _TAYLOR = tuple(1 / math.factorial(k) for k in range(11, -1, -1))
 
@@ -73,7 +72,7 @@ class ProductGram(Gram):
             for M, extended, column in (A, left, -2), (B, right, -1):
                 extended[:, :-2] = scaled = (M - centre) * scale
                 extended[:, column] = -0.5 * squared_norms(scaled)
-            self._degree, self._awkward = _EXPONENTIAL, left[:, -2] < -_LARGEST_EXPONENT
+            self._degree, self._awkward = _EXPONENTIAL, left[:, -2] < -LARGEST_EXPONENT
         else:
             left[:, :-2], left[:, -2:], right[:, :-2] = kernel.gamma * A, kernel.coef0 / 2, B
             largest = squared_norms(left) * squared_norms(right).max()
