@@ -17,12 +17,14 @@ from cvxpy.atoms.quad_form import decomp_quad
 from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.constraints import OpRelEntrConeQuad, RelEntrConeQuad
 from cvxpy.expressions.leaf import Leaf
+from cvxpy.lin_ops.lin_utils import ID_COUNTER
 from cvxpy.problems.problem import Cache, SolverStats
 from cvxpy.reductions.cone2cone.approx import ApproxCone2Cone
 from cvxpy.reductions.dcp2cone.canonicalizers import CANON_METHODS
 from cvxpy.reductions.solution import Solution
 from cvxpy.transforms.indicator import indicator
 from cvxpy.transforms.partial_optimize import PartialProblem
+from cvxpy.utilities.canonical import Canonical
 from cvxpy.utilities.solver_context import SolverInfo
 from scipy import sparse
 
@@ -188,6 +190,26 @@ def without_solver_state(problem: cp.Problem) -> cp.Problem:
     if problem.solver_stats is not None:
         bare._solver_stats = replace(problem.solver_stats, extra_stats=None)
     return bare
+
+
+class PortableProblem(cp.Problem):
+    """A cvxpy problem that can be copied once solved, and pickled to another process."""
+
+    def __getstate__(self) -> tuple[dict[str, Any], int]:
+        return vars(without_solver_state(self)), ID_COUNTER.count
+
+    def __setstate__(self, state: tuple[dict[str, Any], int]) -> None:
+        """cvxpy tells variables apart by a counter, which in a new process would repeat this problem's."""
+        self.__dict__.update(state[0])
+        ID_COUNTER.count = max(ID_COUNTER.count, state[1])
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> PortableProblem:
+        """The copied leaves have new ids, so forget the compiled forms that name the old ones."""
+        twin = super().__deepcopy__(memo)
+        for node in memo.values():
+            if isinstance(node, Canonical):
+                vars(node).pop("_lazy_canonical_form", None)
+        return twin
 
 
 def _store(variable: cp.Variable, value: Any) -> None:

@@ -2,17 +2,18 @@
 
 from typing import Any
 
-import cvxpy as cp
-
-from convexlin.cvxpy_internals import without_solver_state
-from convexlin.display.problem import problem_latex
+from convexlin.cvxpy_internals import PortableProblem
+from convexlin.display.problem import problem_latex, problem_text
 
 
-class Problem(cp.Problem):
-    """A cvxpy problem that Jupyter shows as typeset mathematics, and that pickles once solved."""
+class Problem(PortableProblem):
+    """A cvxpy problem that prints as mathematics, in a terminal and in Jupyter."""
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(without_solver_state(self))
+    def __str__(self) -> str:
+        return problem_text(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))
 
     def _repr_latex_(self) -> str:
         return f"$${problem_latex(self)}$$"

@@ -1,5 +1,6 @@
 """Duals as the books have them."""
 
+import pickle
 import re
 import shutil
 import subprocess
@@ -22,6 +23,7 @@ y, P = np.sign(X[:, 0] + t), X.T @ X
 x, w, b, s = cp.Variable(4, name="x"), cp.Variable(4), cp.Variable(), cp.Variable(name="x")
 p, M = cp.Variable(30, nonneg=True, name="p"), cp.Variable((4, 4), PSD=True, name="X")
 lam, C = (cp.Parameter(nonneg=True, name=name, value=0.7) for name in ("lambda", "C"))
+column = cp.Variable((4, 1))
 SVM = ["maximize Σα − ½‖Xᵀ(y∘α)‖²", "0 ≤ α ≤ C", "yᵀα = 0"]
 
 
@@ -76,6 +78,16 @@ BOOK = {
         ["maximize −½‖u‖² − bᵀu", "‖Aᵀu‖∞ ≤ λ"],
     ),
     "parabola": (maximize(4 * s - s**2, s <= 1), ["minimize (4 − λ)²/4 + λ", "λ ≥ 0"]),
+    "like terms": (
+        minimize((s - 1) ** 2 + (b - 2) ** 2, s + b <= 1),
+        ["maximize 2λ − ½λ²", "λ ≥ 0"],
+    ),
+    "disc": (minimize(s, s**2 <= 1), ["maximize −λ − 1/(4λ)", "λ ≥ 0"]),
+    "loaded die": (cl.max_entropy(np.arange(1, 7), [4.5]), ["minimize moments ν + log Σ exp(−ν features)"]),
+    "sparse svm in columns": (
+        minimize(cp.sum(cp.pos(1 - cp.multiply(y[:, None], X @ column))) + lam * cp.norm(column, 1)),
+        ["maximize Σα", "0 ≤ α ≤ 1", "‖Xᵀ(y∘α)‖∞ ≤ λ"],
+    ),
     "Chebyshev": (minimize(cp.norm(X @ x - t, "inf")), ["maximize −bᵀu", "‖u‖₁ ≤ 1", "Aᵀu = 0"]),
     "total variation": (
         minimize(0.5 * cp.sum_squares(x - c) + lam * cp.tv(x)),
@@ -93,6 +105,16 @@ BOOK = {
 def test_as_in_a_book(name):
     problem, expected = BOOK[name]
     assert formulas(str(check_dual(problem))) == expected
+
+
+@pytest.mark.parametrize("name", BOOK)
+def test_a_pickled_dual_prints_the_same(name):
+    problem, expected = BOOK[name]
+    assert formulas(str(pickle.loads(pickle.dumps(cl.dualize(problem))))) == expected
+
+
+def test_a_builder_prints_as_mathematics():
+    assert formulas(str(BOOK["svm"][0]))[0] == "minimize ½‖w‖² + CΣξ"
 
 
 def test_latex_of_the_svm_dual():

@@ -1,6 +1,9 @@
 """The builders, solved by cvxpy alone, against closed forms and scikit-learn."""
 
 import pickle
+import subprocess
+import sys
+from copy import deepcopy
 
 import cvxpy as cp
 import numpy as np
@@ -71,6 +74,18 @@ def test_problems_are_dpp_and_survive_pickling(classes, build):
     assert problem.is_dpp() and type(copy) is type(problem)
     assert [c.label for c in copy.constraints] == [c.label for c in problem.constraints]
     assert solved(copy).value == pytest.approx(solved(problem).value)
+    assert solved(deepcopy(problem)).value == pytest.approx(problem.value)
+
+
+def test_a_problem_from_another_process_takes_new_variables():
+    def run(code, given=None):
+        command = [sys.executable, "-c", f"import pickle, sys, cvxpy as cp, convexlin as cl; {code}"]
+        return subprocess.run(command, input=given, capture_output=True, check=True, timeout=60).stdout
+
+    saved = run("pickle.dump(cl.svm_primal([[-1], [1]], [0, 1]), sys.stdout.buffer)")
+    extend = "p = pickle.load(sys.stdin.buffer); extra = [cp.Variable() == 5 for _ in range(9)]; "
+    value = run(extend + "print(cp.Problem(p.objective, p.constraints + extra).solve('CLARABEL'))", saved)
+    assert float(value) == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("build", [cl.svm_primal, cl.svm_dual, cl.logistic, cl.indicator_regression])

@@ -149,6 +149,8 @@ class Printer:
             parts = [_ones(left) if not first.arrays else first.array(), second.array()]
             parts[0] = transposed(parts[0]) if left.ndim == 1 else parts[0]
         parts[1] = parts[1] if second.arrays else _ones(right)
+        if not second.arrays and right.size == 1:  # a matrix of one column times a number
+            del parts[1]
         return replace(first.coefficient() * second.coefficient(), arrays=[juxtaposed(parts)])
 
     def _total(self, summand: cp.Expression) -> Product:

@@ -36,7 +36,7 @@ from convexlin.display.algebra.notation import (
     transposed,
     with_subscript,
 )
-from convexlin.display.algebra.patterns import factors, unwrapped
+from convexlin.display.algebra.patterns import factors, uniform_value, unwrapped
 
 if TYPE_CHECKING:
     from convexlin.display.algebra.expression import Printer
@@ -151,6 +151,8 @@ def reduction(printer: Printer, node: cp.Expression, index: str) -> Product | No
     if isinstance(node, cp.quad_over_lin):
         kind = "F" if is_matrix else ""
         square = Product(arrays=[raised(x, 2) if argument.size == 1 else norm(x, kind, kind, squared=True)])
+        if (number := uniform_value(argument)) is not None and axis is None:
+            square = Product(argument.size * number**2)
         below = printer.product(node.args[1])
         if below.number and not below.divisors:
             return square * Product(1 / below.number, divisors=below.scalars)

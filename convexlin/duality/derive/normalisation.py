@@ -57,7 +57,7 @@ def normalise(
             )
             if multiplier.kind == cone and only_costs and multiplier not in priced:
                 definitions[multiplier] = Form(multiplier.shape)
-        if block.rule is ENTROPY:
+        if block.rule == ENTROPY:
             normalised[position] = _as_log_sum_exp(block, private, linear, definitions, textbook)
     return normalised
 

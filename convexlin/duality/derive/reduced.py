@@ -10,7 +10,7 @@ from typing import Any
 
 import cvxpy as cp
 
-from convexlin.cvxpy_internals import given_name, without_solver_state
+from convexlin.cvxpy_internals import PortableProblem, given_name, without_solver_state
 from convexlin.duality.derive.elimination import eliminate
 from convexlin.duality.derive.linear.form import Form, Multiplier
 from convexlin.duality.derive.linear.render import render
@@ -21,7 +21,7 @@ from convexlin.duality.derive.sweep import Block, Sweep
 from convexlin.duality.derive.writer import Price, Writer
 
 
-class DualProblem(cp.Problem):
+class DualProblem(PortableProblem):
     """A cvxpy problem whose `value` is the solver's.
 
     cvxpy would evaluate the objective again, and a dual's optimum often lies on the edge of its domain: there
@@ -40,9 +40,6 @@ class DualProblem(cp.Problem):
             return math.inf if isinstance(self.objective, cp.Minimize) else -math.inf
         solution = self.solution
         return super().value if solution is None or solution.opt_val is None else float(solution.opt_val)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(without_solver_state(self))
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ right when a weight is zero, and records the prices from which `recovery` reads 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import cvxpy as cp
@@ -45,6 +45,7 @@ class Writer:
         self._nonlinear: list[Form] = []
         self._linear: list[Form] = []
         self._pinned: set[Multiplier] = set()
+        self._squares: dict[Hashable, tuple[Form, cp.Expression]] = {}
 
     def objective(self) -> Form:
         return Form.sum((), self._nonlinear + self._linear)
@@ -61,6 +62,11 @@ class Writer:
     def subtract(self, expression: cp.Expression, scale: Scalar | float = 1.0) -> None:
         """Subtract scale × the sum of the expression's entries from the objective."""
         self._nonlinear.append(-Form.of(cp.sum(expression) if expression.shape else expression) * scale)
+
+    def sum_squares(self, form: Form) -> cp.Expression:
+        """Equal forms get the same expression, so that the objective collects their terms."""
+        key = form.shape, tuple((term.likeness, term.scale.number) for term in form.terms)
+        return self._squares.setdefault(key, (form, cp.sum_squares(render(form))))[1]
 
     def slope(self, form: Form, gradient: Form) -> None:
         """State the gradient in `form` of what was subtracted."""

@@ -57,6 +57,11 @@ class Term:
     def is_constant(self) -> bool:
         return self.base is None or (isinstance(self.base, cp.Expression) and self.base.is_constant())
 
+    @property
+    def likeness(self) -> Hashable:
+        """Equal for two terms that differ by a number only, as long as both are alive."""
+        return id(self.base), self.scale.symbols, tuple(step.key for step in self.operators)
+
     def before_last(self) -> Form:
         return Form(self.operators[-1].source, (Term(self.scale, self.base, self.operators[:-1]),))
 
@@ -121,8 +126,7 @@ class Form:
         like: dict[Hashable, Term] = {}
         for form in forms:
             for term in form.terms:
-                key = id(term.base), term.scale.symbols, tuple(step.key for step in term.operators)
-                if key in like:
+                if (key := term.likeness) in like:
                     term = replace(
                         term, scale=Scalar(like[key].scale.number + term.scale.number, term.scale.powers)
                     )

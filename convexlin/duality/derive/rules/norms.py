@@ -15,7 +15,7 @@ from convexlin.duality.derive.writer import Writer
 
 
 def _one_norm(out: Writer, atom: Any, w: Form, u: Form) -> None:
-    if out.textbook and atom.axis is None:
+    if out.textbook and atom.size == 1:
         out.require(cp.norm_inf(out.even(u)) <= out.weight(w))
     else:
         within(out, u, spread_back(atom, w))

@@ -36,7 +36,7 @@ def _squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
         if number:
             half_inverse = as_scalar(number * 2).inverse()
             half_inverse = half_inverse if out.textbook else Scalar(half_inverse.value)
-            out.subtract(cp.sum_squares(render(rest)), scale * scale * half_inverse * 0.5)
+            out.subtract(out.sum_squares(rest), scale * scale * half_inverse * 0.5)
             out.slope(u, out.resolved(u) * half_inverse)
         else:
             out.subtract(cp.square(render(rest)) / out.weight(w), scale * scale * 0.25)

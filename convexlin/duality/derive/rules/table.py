@@ -40,6 +40,8 @@ def simpler_form(atom: Any) -> cp.Expression | None:
     """An equal expression whose dual reads better, or whose atoms have rules."""
     if isinstance(atom, cp.log1p):
         return cp.log(1 + atom.args[0])
+    if isinstance(atom, cp.max | cp.min) and atom.args[0].size == 1:  # as in norm(column, 1)
+        return atom.args[0]
     if isinstance(atom, cp.kl_div):
         x, y = atom.args
         return cp.rel_entr(x, y) - x + y
