@@ -81,7 +81,7 @@ def _conclusion(
         witness = _violation(translation, judge.point, judge.worst_row(bracket))
         return Status.NOT_OPTIMAL, "The point is not feasible.", witness
     if verdict == "optimal":
-        limited = bracket.gap > judge.tol * bracket.scale  # type: ignore[union-attr]
+        limited = bracket.gap > judge.tol * bracket.scale or bracket.is_cancelled  # type: ignore[union-attr]
         reach = "as far as double precision can tell" if limited else "within the tolerance"
         return Status.OPTIMAL, f"The point is feasible and optimal, {reach}.", None
     if verdict == "improvable" and best is not None:

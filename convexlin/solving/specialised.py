@@ -23,6 +23,7 @@ def start_specialised(structure: Structure, closing: Closing, hints: Hints) -> N
         hints.interior = hints.interior if answer.hints.interior is None else answer.hints.interior
         hints.farkas = hints.farkas if answer.hints.farkas is None else answer.hints.farkas
         if answer.z is not None:
+            closing.bracket.forgiving = True
             # With a direction there is no optimum to refine.
             (closing.offer if answer.hints.directions else closing.start)(*answer.pair(closing.program))
 

@@ -71,6 +71,17 @@ CASES = {
     "ray": (2, lambda x: minimise(-x[0], x[0] <= x[1] + 1), "unbounded"),
     "parabola": (2, lambda x: minimise(-x[0], x[0] ** 2 <= x[1]), "unbounded"),
     "reciprocal": (1, lambda x: minimise(cp.inv_pos(x) + 2), "unattained"),
+    "hyperbola": (2, lambda x: minimise(x[0], cp.bmat([[x[0], 1], [1, x[1]]]) >> 0), "unattained"),
+    "determinant": (
+        3,
+        lambda x: minimise(-cp.log_det(cp.bmat([[x[0], x[1]], [x[1], x[2]]])), x[0] <= 1),
+        "unbounded",
+    ),
+    "dwarfed contradiction": (
+        2,
+        lambda x: minimise(cp.sum_squares(x), x[0] == 1e12, x[1] >= 1e-3, x[1] <= 0),
+        "infeasible",
+    ),
     "epigraph of exp": (2, lambda x: minimise(x[1], cp.exp(x[0]) <= x[1]), "unattained"),
 }
 
@@ -158,6 +169,15 @@ def test_without_a_slater_point(name):
     assert report.strong_duality == ("holds" if optimum == dual_optimum else "fails")
     assert report.dual_value == approx(dual_optimum, abs=1e-6)
     assert report.dual_attained is attained
+
+
+def test_a_bound_that_holds_only_for_nearby_points_is_withdrawn():
+    x = cp.Variable()
+    problem = minimise(cp.norm(cp.hstack([x, 1])) - x)
+    report = cl.solve(problem)
+    assert report.lower <= 0 <= report.upper < 1e-6
+    x.value = 100.0
+    assert cl.verify(problem).status == "not_optimal"
 
 
 @pytest.mark.parametrize("name", maros.NAMES)

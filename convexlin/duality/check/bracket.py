@@ -24,7 +24,9 @@ class Bracket:
         self.tangent: Tangent | None = None  # the best valid tangent
         self.interior: Point | None = None  # any Slater point
         self.lower, self.upper, self.noise = -np.inf, np.inf, 0.0
-        self.vanished, self._dual_share = VANISHED, 1e-7
+        self.vanished, self._dual_share = VANISHED, 1e-5
+        # Rounding is forgiven only once it is known to come from the data, and not from a point that strayed.
+        self.forgiving = False
         self._reference: Point | None = None
         self._scale: float | None = None
 
@@ -60,8 +62,10 @@ class Bracket:
         """Without a Slater point, rounding can let in points that are far out and far too good."""
         if not point.feasible or self.interior is not None:
             return point.feasible
-        near = (point.sizes <= FAR_OUT * self.data_units.columns)[~self.program.is_output].all()
-        return bool(near) and point.exactly_feasible
+        return point.exactly_feasible and not self.is_far_out(point)
+
+    def is_far_out(self, point: Point) -> bool:
+        return bool((point.sizes > FAR_OUT * self.data_units.columns)[~self.program.is_output].any())
 
     def _ceiling(self, point: Point) -> float:
         """Of two points of one value, the one nearer the origin is better, because it has less rounding."""
@@ -92,12 +96,13 @@ class Bracket:
     @property
     def is_zero(self) -> bool:
         """Whether the optimum is zero for all that can be told, so that no gap is small relative to it."""
-        if self.point is None or not -np.inf < self.lower <= 0:
+        if self.point is None or self.lower == -np.inf:
             return False
-        if self.upper < 0 and self.gap <= -self.tol * self.upper:
+        if self.lower * self.upper > 0 and self.gap <= self.tol * abs(self.upper):
             return False
         # A feasible point of value zero is common, so the bound must be zero to its own rounding too.
-        if -self.lower > max(1e3 * self.noise, self.vanished * self.data_units.objective * self._dual_share):
+        trace = self.vanished * self._dual_share * self.data_units.objective
+        if self.lower > trace or self.upper < -trace or -self.lower > max(1e3 * self.noise, trace):
             return False
         program = self.program
         terms = np.where(program.cost != 0, program.cost * self.point.z, 0.0)
@@ -107,14 +112,25 @@ class Bracket:
         )
 
     @property
+    def is_at_origin(self) -> bool:
+        """Whether every term of the objective vanishes at the optimum."""
+        if self.point is None or not self.is_zero or not self.program.cost.any():
+            return False
+        return bool(np.abs(self.program.cost) @ self.point.sizes <= self.vanished * self.data_units.objective)
+
+    @property
+    def is_cancelled(self) -> bool:
+        """Whether the optimum is zero only in that large terms cancel, down to their rounding."""
+        return self.is_zero and self.lower < 0 < self.upper and self.noise > LOOSELY_VANISHED**2 * self.scale
+
+    @property
     def scale(self) -> float:
         """The unit of the tolerance: the optimum, or if that is zero a tenth of the objective's size."""
         if self._scale is None:
             if self.point is None:
                 self._scale = abs(self.lower) if np.isfinite(self.lower) else 0.0
             elif self.is_zero:
-                terms = np.abs(self.program.cost) @ self.point.sizes
-                self._scale = max(self.data_units.objective * self.program.cost.any(), terms) / 10
+                self._scale = self.data_units.objective * self.program.cost.any() / 10
             else:
                 self._scale = abs(self.point.value)
                 varying = abs(self.point.value - self.program.constant)
@@ -123,11 +139,11 @@ class Bracket:
         return self._scale
 
     def settle_loosely(self) -> None:
-        self.vanished, self._dual_share, self._scale = LOOSELY_VANISHED, 1e-2, None
+        self.vanished, self._dual_share, self._scale, self.forgiving = LOOSELY_VANISHED, 1e-2, None, True
 
     def allowance(self, tol: float) -> float:
         """The gap that counts as closed at `tol`."""
-        return tol * self.scale + min(3 * self.noise, WORST_NOISE * self.scale)
+        return tol * self.scale + self.forgiving * min(3 * self.noise, WORST_NOISE * self.scale)
 
     def closed_at(self, tol: float) -> bool:
         return bool(abs(self.gap) <= self.allowance(tol))

@@ -31,12 +31,14 @@ class Judge:
             return np.zeros(point.program.height)
         excess = np.where(self.hidden, 0.0, point.own_excess)
         if excess.max() > rounding(point.program.width):
-            scale = np.maximum(self.units(point).rows, point.magnitudes)
-            excess = np.where(self.hidden, 0.0, point.excess(scale))
-            if excess.max() > self.tol and point.program.nested.any():
-                excess = np.where(
-                    self._nudged_excess(scale) <= self.tol, np.minimum(excess, self.tol), excess
-                )
+            return self._excess_at(self.units(point).rows)
+        return np.maximum(excess, 0.0)
+
+    def _excess_at(self, rows: Array) -> Array:
+        scale = np.maximum(rows, self.point.magnitudes)
+        excess = np.where(self.hidden, 0.0, self.point.excess(scale))
+        if excess.max() > self.tol and self.point.program.nested.any():
+            excess = np.where(self._nudged_excess(scale) <= self.tol, np.minimum(excess, self.tol), excess)
         return np.maximum(excess, 0.0)
 
     def _nudged_excess(self, scale: Array) -> Array:
@@ -58,7 +60,9 @@ class Judge:
         return np.where(self.hidden, 0.0, self.point.worth(bracket.tangent.pulls))
 
     def allowance(self, bracket: Bracket) -> float:
-        terms = np.abs(bracket.program.cost) @ bracket.point.sizes if bracket.point else 0.0
+        terms = min(
+            np.abs(point.program.cost) @ point.sizes for point in (self.point, bracket.point or self.point)
+        )
         resolved = min(CANCELLATION * terms, 100 * bracket.scale)
         return bracket.allowance(self.tol) + self.tol * max(resolved - bracket.scale, 0.0)
 
@@ -67,6 +71,13 @@ class Judge:
         return int(worth.argmax() if self.excess.max() <= self.tol and worth.any() else self.excess.argmax())
 
     def verdict(self, bracket: Bracket) -> Verdict:
+        if (
+            self.excess.max(initial=0.0) > self.tol
+            and bracket.program is self.point.program
+            and bracket.is_at_origin
+        ):
+            # The point is then all noise, and gives its rows no size.
+            self.excess = np.minimum(self.excess, self._excess_at(bracket.data_units.rows))
         value, worst = self.point.value, self.excess.max(initial=0.0)
         if worst > self.tol or (worst > 0 and not np.isfinite(value)):
             return "violated"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from enum import IntEnum
 
 import numpy as np
 from scipy import linalg
@@ -21,22 +22,30 @@ Candidate = tuple[Point, Tangent | None]
 CHEAP_WORK = 3e6  # up to this many rows × columns², an orthogonal factorisation is tried unasked
 
 
+class Effort(IntEnum):
+    LIGHT = 0  # a conic solve, which may come next, is cheaper than insisting
+    USUAL = 1
+    THOROUGH = 2
+
+
 def refinements(
-    point: Point, tangent: Tangent, known: Array, units: Units, thorough: bool
+    point: Point, tangent: Tangent, known: Array, units: Units, effort: Effort
 ) -> Iterator[Candidate]:
     program = point.program
     if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
         yield Point(program, np.where(faint, 0.0, point.z)), None
     yield point, Tangent(program, np.zeros(program.height))  # the bound of an exact fit
-    for kind in systems(program, thorough):
+    for kind in systems(program, effort):
         yield from _by_newton(point, tangent, known, units, kind)
-        if kind is QuickSystem:
+        if kind is QuickSystem and effort > Effort.LIGHT:
             yield from _by_newton(point, tangent, known, written_units(program, point.sizes), kind)
 
 
-def systems(program: Program, thorough: bool) -> list[type[System]]:
+def systems(program: Program, effort: Effort) -> list[type[System]]:
     work = (program.height + program.width) * float((~program.is_output).sum()) ** 2
-    return [QuickSystem, OrthogonalSystem] if thorough or work < CHEAP_WORK else [QuickSystem]
+    return (
+        [QuickSystem, OrthogonalSystem] if effort == Effort.THOROUGH or work < CHEAP_WORK else [QuickSystem]
+    )
 
 
 def _by_newton(

@@ -17,9 +17,10 @@ from convexlin.duality.check.units import Units, natural_units
 from convexlin.duality.model.affine import Array
 from convexlin.duality.model.program import Program
 from convexlin.duality.search.absorb import absorb
-from convexlin.duality.search.candidates import refinements, restorations, systems
+from convexlin.duality.search.candidates import Effort, refinements, restorations, systems
 from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.factor import QuickSystem
+from convexlin.duality.search.newton import MARGIN
 from convexlin.duality.search.refine import polish, starting_state
 from convexlin.duality.search.whitening import whitened
 
@@ -55,14 +56,14 @@ class Closing:
         self.bracket.offer(point, absorb(tangent, point.z))
 
     def start(
-        self, point: Point, tangent: Tangent, known: Array | None = None, *, thorough: bool = False
+        self, point: Point, tangent: Tangent, known: Array | None = None, effort: Effort = Effort.LIGHT
     ) -> None:
         """Refine a proposed pair. `known` marks the rows whose multipliers were proposed; by default, all."""
         self.offer(point, tangent)
         if self.done:
             return
         known = np.ones(self.program.height, bool) if known is None else known
-        for candidate in refinements(point, tangent, known, self.units(point), thorough):
+        for candidate in refinements(point, tangent, known, self.units(point), effort):
             self.bracket.offer(*candidate)
             if self.done:
                 return
@@ -70,7 +71,7 @@ class Closing:
     def restore(self, point: Point, *, interior: bool = False) -> None:
         """Move a nearly feasible point until it is feasible, or with `interior` strictly so."""
         self.bracket.offer_point(point)
-        for kind in systems(self.program, thorough=False):
+        for kind in systems(self.program, Effort.USUAL):
             if (self.bracket.interior if interior else self.bracket.point) is None:
                 for moved in restorations(point, self.units(point), kind, interior=interior):
                     self.bracket.offer_point(moved)
@@ -90,7 +91,7 @@ class Closing:
         proposal = propose(self.program, units, attempt, size)
         if proposal.point is not None and proposal.tangent is not None:
             self.solver = attempt.solver
-            self.start(proposal.point, proposal.tangent)
+            self.start(proposal.point, proposal.tangent, effort=Effort.USUAL)
 
     def solve_whitened(self) -> None:
         if (changed := whitened(self.program, self.bracket.data_units)) is None:
@@ -110,19 +111,20 @@ class Closing:
     def sharpen(self) -> None:
         """A few more Newton steps: a gap of ε can leave the point √ε off, or just beside a vertex."""
         point, tangent = self.bracket.point, self.bracket.tangent
-        if point is None or tangent is None or not self.bracket.closed or self.bracket.closed_at(SHARP):
+        if point is None or tangent is None or self.bracket.closed_at(SHARP):
             return
         units = self.units(point)
         state = starting_state(point, tangent, np.ones(self.program.height, bool), units)
+        margin = MARGIN if self.bracket.interior is None else MARGIN / 1e3
         with suppress(linalg.LinAlgError):
-            for candidate in islice(polish(point, state, units, QuickSystem), SHARPENING_STEPS):
+            for candidate in islice(polish(point, state, units, QuickSystem, margin), SHARPENING_STEPS):
                 self.bracket.offer(*candidate)
                 if self.bracket.closed_at(SHARP):
                     return
 
     def _refine_thoroughly(self) -> None:
         if (pair := self.best_pair) is not None:
-            self.start(*pair, thorough=True)
+            self.start(*pair, effort=Effort.THOROUGH)
 
     def persist(self, attempts: int | None = None) -> None:
         """Try one means after another, or only the first few."""
@@ -135,6 +137,9 @@ class Closing:
         if not self.program.curved.any() and not any(term.rule.curved for term in self.program.terms):
             means.append(partial(self.solve, Attempt("HIGHS")))
         for position, attempt in enumerate(means[:attempts]):
+            if not self.done:
+                self.sharpen()
+            self.bracket.forgiving |= position >= 2
             if self.done:
                 return
             if position >= 2 and self.bracket.gap <= 3 * self.bracket.noise:

@@ -9,7 +9,7 @@ import numpy as np
 from convexlin.duality.check.bracket import Bracket
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.model.affine import Array
+from convexlin.duality.model.affine import Affine, Array
 from convexlin.duality.model.program import Program
 from convexlin.duality.report import Finding, Status
 from convexlin.duality.search.closing import Closing
@@ -18,7 +18,9 @@ from convexlin.duality.search.fading import Faders, cannot_fade, faders_at, fadi
 from convexlin.duality.search.feasibility import proves_infeasible, without_objective
 from convexlin.duality.search.rays import improving_ray
 from convexlin.duality.search.settling import Settled, settle
+from convexlin.duality.search.surgery import Draft
 
+EXACT = 1e-12
 CLEAR_GAP = 100  # a duality gap is reported only if it is this many times the tolerance
 
 
@@ -77,8 +79,8 @@ def diagnose(closing: Closing, hints: Hints | None = None) -> Diagnosis:
         search.persist()
         if not had_point:
             _follow_rays(result, search, Hints(), True)
-        if result.outcome is None and search.bracket.lower == -np.inf and search.bracket.interior is not None:
-            _unbounded_along_a_curve(result, search.program)
+    if result.outcome is None and search.bracket.interior is not None and _may_escape(search):
+        _limit_at_infinity(result, search.program)
     return _with_duality(result, settled)
 
 
@@ -140,11 +142,37 @@ def _approach(search: Closing, faders: Faders, ray: Point, slack: Array) -> None
         search.start(far, Tangent(program, state), known)
 
 
-def _unbounded_along_a_curve(result: Diagnosis, program: Program) -> None:
-    """With a Slater point there is no gap, so a dual with no feasible point means no lower bound."""
-    relaxed, first, _ = relax(program)
-    if first is not None and improving_ray(relaxed, Bracket(relaxed, 0.0).data_units) is not None:
-        result.outcome, result.direction = Status.UNBOUNDED, first
+def _may_escape(search: Closing) -> bool:
+    """Whether the search failed, or succeeded only far out, in a program whose cones can curve for ever."""
+    bracket, program = search.bracket, search.program
+    if not search.done or bracket.point is None:
+        return not bracket.gap <= 3 * bracket.noise < np.inf or program.curved.any()
+    conic = any(not r.steep and program.curved[r.rows].any() for r in program.restrictions)
+    return (conic or any(t.rule.curved and t.rule.degree == 1 and t.width > 1 for t in program.terms)) and (
+        bracket.is_far_out(bracket.point)
+    )
+
+
+def _limit_at_infinity(result: Diagnosis, program: Program) -> None:
+    """With a Slater point there is no gap, so the dual's optimum is the infimum, however it is approached."""
+    bracket, relaxed = result.bracket, relax(program)
+    if (direction := relaxed.first_direction) is None:
+        return
+    if (limit := dual_optimum(relaxed, EXACT)) is None:
+        if not bracket.closed:
+            result.outcome, result.direction = Status.UNBOUNDED, direction
+        return
+    if limit.upper < bracket.lower:  # that bound held only for points that are not far out
+        bracket.lower = limit.lower
+    if relaxed.without_gap and limit.closed and limit.point is not None:
+        draft = Draft(program)
+        draft.terms, draft.restrictions = list(program.terms), list(program.restrictions)
+        level = 0.0 if limit.is_zero else limit.point.value
+        draft.require_nonpositive(program.objective - Affine.constant(np.array([level])))
+        reached = settle(Closing(without_objective(draft.finish()), 1e-3))
+        if reached.exposure is not None and reached.plainly_empty:
+            result.outcome, result.direction = Status.UNATTAINED, direction
+            bracket.lower, bracket.upper = limit.lower, limit.upper
 
 
 def _with_duality(result: Diagnosis, settled: Settled) -> Diagnosis:
@@ -152,7 +180,7 @@ def _with_duality(result: Diagnosis, settled: Settled) -> Diagnosis:
     result.dual_value = own.lower
     if settled.exposure is None and own.interior is not None:
         result.slater, result.strong_duality = "holds", "holds"
-        result.dual_attained = True if own.lower > -np.inf else None
+        result.dual_attained = True if own.lower > -np.inf and result.outcome != Status.UNBOUNDED else None
     elif settled.exposure is None:
         if own.closed or result.outcome == Status.UNBOUNDED:
             result.strong_duality = "holds"
@@ -171,7 +199,9 @@ def _without_slater(result: Diagnosis, steep: bool) -> None:
     own, bracket, best = result.own.bracket, result.bracket, result.best
     allowance = bracket.allowance(max(bracket.tol, 1e-7))
     # Huge multipliers can balance by rounding alone, so the program's own bound does not have the last word.
-    lower, upper = dual_optimum(own.program, bracket.tol)
+    limit = dual_optimum(relaxed := relax(own.program), bracket.tol)
+    lower = limit.lower if limit and relaxed.without_gap else -np.inf
+    upper = limit.upper if limit else -np.inf
     if upper < bracket.lower - CLEAR_GAP * allowance:
         result.strong_duality, result.dual_value = "fails", max(lower, min(own.lower, upper))
         return

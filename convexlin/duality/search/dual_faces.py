@@ -26,6 +26,7 @@ from convexlin.duality.search.surgery import Draft, split_spectrum
 
 MOST_RELAXATIONS = 20
 NONZERO = 1e-7
+PLAIN_SLOPE = 1e-3
 
 
 class Relaxed(NamedTuple):
@@ -48,13 +49,17 @@ def relax(program: Program) -> Relaxed:
     return Relaxed(program, first, False)
 
 
-def dual_optimum(program: Program, tol: float) -> tuple[float, float]:
-    """Bounds on the dual's optimal value."""
-    relaxed = relax(program)
-    if improving_ray(relaxed.program, natural_units(relaxed.program)) is not None:
-        return -np.inf, -np.inf
-    bracket = optimise(relaxed.program, tol).bracket
-    return bracket.lower if relaxed.without_gap else -np.inf, bracket.upper
+def dual_optimum(relaxed: Relaxed, tol: float) -> Bracket | None:
+    """Bounds on the relaxed program's optimum, or None if it is unbounded.
+
+    Its faces are known to half the digits, so a faint slope or a point far out may be an artefact of that.
+    """
+    program, undecided = relaxed.program, Bracket(relaxed.program, tol)
+    if (direction := improving_ray(program, undecided.data_units)) is not None:
+        ray = Point(recession(program, level=False).finish(), direction)
+        return None if ray.value < -PLAIN_SLOPE * (program.cost_size @ ray.sizes) else undecided
+    bracket = optimise(program, tol).bracket
+    return undecided if bracket.point is None or bracket.is_far_out(bracket.point) else bracket
 
 
 def _tightness(program: Program, units: Units) -> Affine:
@@ -64,7 +69,8 @@ def _tightness(program: Program, units: Units) -> Affine:
         if isinstance(r.cone, Nonpositive | NegativeSemidefinite):
             scale = units.rows[r.rows]
             weights[r.rows] = (r.cone.inward(scale) > 0) / scale
-    cost = np.zeros(program.width)
+    has_norm = any(isinstance(term.rule, Norm) and program.cost[term.outputs].any() for term in program.terms)
+    cost = has_norm * program.cost / units.objective
     for r in program.restrictions:
         cost += r.arguments.adjoint(weights[r.rows], program.width)
     for term in program.terms:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from convexlin.duality.check.point import Point
+from convexlin.duality.check.point import EPSILON, Point
 from convexlin.duality.check.units import Units
 from convexlin.duality.model.affine import Affine, Array
 from convexlin.duality.model.program import Program, Term
@@ -102,6 +102,18 @@ def cannot_fade(program: Program, faders: Faders, gap: float) -> bool:
     return bool(np.abs(moves).max(initial=0.0) < 1e-11)
 
 
+def _is_level(ray: Point) -> bool:
+    """No term that rises along the ray, such as a light penalty, may hide in the rounding of heavier ones."""
+    program = ray.program
+    doubt = abs(ray.value) + EPSILON * (program.cost_size @ ray.sizes)
+    for term in program.terms:
+        prices = program.cost[term.outputs]
+        rise, size = prices @ ray.z[term.outputs], prices @ term.of(ray.magnitudes).max(axis=1)
+        if CLEAR * size < rise < 1e3 * doubt:
+            return False
+    return True
+
+
 def fading_ray(
     program: Program, faders: Faders, units: Units | None, candidates: Iterable[Array]
 ) -> Point | None:
@@ -109,7 +121,7 @@ def fading_ray(
     cone = recession(program, level=True).finish()
 
     def fades(ray: Point) -> bool:
-        return stays_inside(ray) and bool(faders.clear_slack(ray).any())
+        return stays_inside(ray) and _is_level(ray) and bool(faders.clear_slack(ray).any())
 
     found = next(filter(fades, (Point(cone, direction) for direction in candidates)), None)
     if found is not None or units is None:

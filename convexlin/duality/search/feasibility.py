@@ -8,7 +8,7 @@ import numpy as np
 
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.check.units import Units
+from convexlin.duality.check.units import Units, natural_units
 from convexlin.duality.model.affine import Affine, Array
 from convexlin.duality.model.program import Program, Restriction
 from convexlin.duality.model.rules.cones import Zero
@@ -75,12 +75,15 @@ def farkas_ray(closing: Closing) -> Tangent | None:
         if (tangent := search.bracket.tangent) is None or (point := nearest(search)) is None:
             return None
         ray = Tangent(bare, tangent.state[: program.height])
+        ray.unbalanced = ray.unbalanced & (
+            tangent.slope[: program.width] != ray.slope
+        )  # as they were excused
         return ray if proves_infeasible(ray, Point(bare, point.z[: program.width])) else None
 
     def decided(search: Closing) -> bool:
         return search.bracket.upper <= TOUCHING or certificate(search) is not None
 
-    loosened = phase_one(program, closing.bracket.data_units, np.ones(program.height, bool))
+    loosened = phase_one(program, natural_units(bare), np.ones(program.height, bool))
     search = Closing(loosened, 1e-3, decided)
     search.solve()
     search.persist(2)

@@ -73,7 +73,7 @@ def polish(
             reuses += 1
         step, push = system.solve(tangent.slope, models.offset)
         before, length = length, system.length(step)
-        stalls += length > before / 2
+        stalls += (length > before / 2) + (length > 1)
         if length > DIVERGED or stalls > PATIENCE:
             return
         point, tangent = system.moved_point(point, step), system.moved_tangent(tangent, push)
