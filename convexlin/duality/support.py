@@ -8,8 +8,9 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.expressions.leaf import Leaf
+from scipy import sparse
 
-from convexlin.cvxpy_internals import parts
+from convexlin.cvxpy_internals import given_name, parts
 from convexlin.inputs.limits import MAX_SEMIDEFINITE_ORDER
 
 MAX_DEPTH = 200  # cvxpy's own analysis recurses, and overflows Python's stack soon after this
@@ -61,6 +62,10 @@ def _check_leaf(leaf: Leaf) -> None:
         if np.iscomplexobj(leaf.value):
             raise UnsupportedProblem(
                 "problem has complex data; write its real and imaginary parts separately"
+            )
+        if np.isnan(np.min(leaf.value.data if sparse.issparse(leaf.value) else leaf.value, initial=0)):
+            raise ValueError(
+                f"problem has NaN in its data{f' {name!r}' if (name := given_name(leaf)) else ''}"
             )
         return
     is_variable = isinstance(leaf, cp.Variable)

@@ -327,3 +327,21 @@ def test_refusal(make, cause):
 def test_refusal_of_something_else():
     with pytest.raises(TypeError, match="problem must be a cvxpy Problem, not Minimize"):
         cl.dualize(cp.Minimize(0))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_squares_of_one_variable_add_up(seed):
+    random = np.random.default_rng(seed)
+    x, cost = cp.Variable([(), (3,), (2, 1), (2, 2)][seed % 4]), cp.Parameter(nonneg=True, value=2.0)
+    far, first, second = (size * random.uniform(-1, 1, x.shape) for size in (5, 0.4, 0.4))
+    objective = [cp.sum_squares(x - far), cost * cp.sum_squares(far + x), cp.sum(x)][seed % 3]
+    balls = [cp.sum_squares(x - first) <= 1, 2 * cp.sum_squares(x + second) + cp.sum_squares(x) <= 2]
+    dual = check_dual(cp.Problem(cp.Minimize(objective), balls))
+    assert "slope" not in str(dual)
+
+
+def test_nan_in_the_data_is_refused():
+    with pytest.raises(ValueError, match="NaN in its data 'a'"):
+        cl.dualize(
+            cp.Problem(cp.Minimize(cp.sum_squares(cp.Variable(2) - cp.Constant([np.nan, 1], name="a"))))
+        )

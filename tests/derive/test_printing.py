@@ -83,6 +83,14 @@ BOOK = {
         ["maximize 2λ − ½λ²", "λ ≥ 0"],
     ),
     "disc": (minimize(s, s**2 <= 1), ["maximize −λ − 1/(4λ)", "λ ≥ 0"]),
+    "one quadratic constraint": (
+        minimize(s**2 + 1, s**2 - 6 * s + 8 <= 0),
+        ["maximize 8λ − 9λ²/(λ + 1) + 1", "λ ≥ 0"],
+    ),
+    "projection on a ball": (
+        minimize(cp.sum_squares(x - 3 * c), cp.norm(x) ** 2 <= 1),
+        ["maximize ‖b‖² − λ − ‖b‖²/(λ + 1)", "λ ≥ 0"],
+    ),
     "loaded die": (cl.max_entropy(np.arange(1, 7), [4.5]), ["minimize moments ν + log Σ exp(−ν features)"]),
     "sparse svm in columns": (
         minimize(cp.sum(cp.pos(1 - cp.multiply(y[:, None], X @ column))) + lam * cp.norm(column, 1)),

@@ -23,6 +23,7 @@ from convexlin.duality.derive.linear.symmetry import is_symmetric
 from convexlin.duality.derive.rules.cones import CONES, sides
 from convexlin.duality.derive.rules.rule import Rule
 from convexlin.duality.derive.rules.table import look_up, rule_for, simpler_form
+from convexlin.duality.derive.squares import Square, as_square, variables_to_gather
 from convexlin.duality.infinite_bounds import without_infinities
 from convexlin.duality.labels import attribute_label, constraint_labels, variable_names
 from convexlin.duality.support import UnsupportedProblem
@@ -58,12 +59,16 @@ class Sweep:
         self.labelled: dict[str, list[Form]] = {}
         self.replaced: list[tuple[cp.Expression, cp.Expression]] = []  # atoms, and their conic forms
         self._place = "the objective"
+        self._squares: dict[
+            int, list[Form]
+        ] = {}  # the weights on ‖x‖², for each x whose squares are added up
 
     @staticmethod
     def over(problem: cp.Problem) -> Sweep:
         """The sweep of the Lagrangian, with minus the objective for a problem that maximises."""
         sweep = Sweep()
         sweep.arrivals = {variable.id: (variable, []) for variable in problem.variables()}
+        sweep._squares = {variable: [] for variable in sorted(variables_to_gather(problem))}
         sign = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
         sweep.push(problem.objective.expr, Form.ones(problem.objective.expr.shape) * sign)
         for label, constraint in zip(constraint_labels(problem), problem.constraints, strict=True):
@@ -74,6 +79,9 @@ class Sweep:
                 label = attribute_label(name, attribute)
                 sweep._place = label if given_name(variable) else f"the attribute {attribute}"
                 sweep.labelled[label] = sweep.constrain(constraint)
+        sweep._place = "the Lagrangian"
+        for key, weights in sweep._squares.items():
+            sweep._by_rule(cp.sum_squares(sweep.arrivals[key][0]), Form.sum((), weights))
         return sweep
 
     def push(self, node: cp.Expression, weight: Form) -> None:
@@ -88,8 +96,15 @@ class Sweep:
                 self.push(argument, passed)
         elif (simpler := simpler_form(node)) is not None:
             self.push(simpler, weight.reshape(simpler.shape))
+        elif self._squares and (square := as_square(node)) and square.variable.id in self._squares:
+            self._expand(square, weight.reshape(()))
         elif not self._by_rule(node, weight):
             self._by_conic_form(node, weight)
+
+    def _expand(self, square: Square, weight: Form) -> None:
+        self._squares[square.variable.id].append(weight)
+        self._arrive(square.variable, weight.spread(square.variable.shape).times(square.shift) * 2)
+        self.linear.append(weight.times(square.at_zero))
 
     def _arrive(self, variable: cp.Variable, weight: Form) -> None:
         if variable.id not in self.arrivals:  # it belongs to a conic form

@@ -34,7 +34,7 @@ def _squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
         scale, rest = u.factored() if out.textbook else (Scalar(), out.resolved(u))
         rest = -rest if rest.factored()[0].number < 0 else rest
         if number:
-            half_inverse = as_scalar(number * 2).inverse()
+            half_inverse = (as_scalar(number) * 2).inverse()
             half_inverse = half_inverse if out.textbook else Scalar(half_inverse.value)
             out.subtract(out.sum_squares(rest), scale * scale * half_inverse * 0.5)
             out.slope(u, out.resolved(u) * half_inverse)
