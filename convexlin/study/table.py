@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.pipeline import Pipeline
 
 from convexlin.display.svm import points_html, points_text
 from convexlin.estimators.svm import SVM, row_costs
@@ -46,8 +47,11 @@ class SVMTable:
         return points_html(self)
 
 
-def svm_table(model: SVM, X: Any, y: Any, sample_weight: Any = None) -> SVMTable:
-    """The table of the points that a two-class `SVM` was fitted on."""
+def svm_table(model: SVM | Pipeline, X: Any, y: Any, sample_weight: Any = None) -> SVMTable:
+    """The table of the points that a two-class `SVM`, or a pipeline that ends in one, was fitted on."""
+    index = X.index if isinstance(X, pd.DataFrame) else None
+    if isinstance(model, Pipeline):
+        model, X = model[-1], model[:-1].transform(X) if len(model) > 1 else X
     if not isinstance(model, SVM):
         raise ValueError(f"model must be a fitted convexlin.SVM, got {type(model).__name__}.")
     data = model._verification_data(X, y, sample_weight)
@@ -80,7 +84,7 @@ def svm_table(model: SVM, X: Any, y: Any, sample_weight: Any = None) -> SVMTable
         "alpha_max": ranges[1],
     }
     lower, upper = solution.intercept_range
-    points = pd.DataFrame(columns, index=X.index if isinstance(X, pd.DataFrame) else None)
+    points = pd.DataFrame(columns, index=index)
     return SVMTable(points, solution.b, (lower, upper), b_unique=bool(upper - lower <= max(allowance, 1e-12)))
 
 

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import convexlin as cl
 from tests.svm.data import overlapping
@@ -65,3 +67,13 @@ def test_other_data_is_refused():
     X, y = overlapping(30, 2)
     with pytest.raises(ValueError, match="fitted on"):
         cl.svm_table(cl.SVM().fit(X, y), X[:20], y[:20])
+
+
+def test_a_pipeline_gives_the_table_of_its_last_step():
+    X, y = overlapping(30, 2)
+    frame = pd.DataFrame(50 * X, index=range(100, 130))
+    points = cl.svm_table(make_pipeline(StandardScaler(), cl.SVM()).fit(frame, y), frame, y).points
+    np.testing.assert_allclose(
+        points["alpha"], table((X - X.mean(0)) / X.std(0), y).points["alpha"], atol=1e-8
+    )
+    assert points.index.equals(frame.index)
