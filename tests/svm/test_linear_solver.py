@@ -7,7 +7,9 @@ from convexlin.solvers.svm.linear import solve_linear_svm
 from tests.svm.data import awkward, check_linear, overlapping, sample
 
 
-@pytest.mark.parametrize(("shape", "count"), [("small", 400), ("medium", 150), ("tall", 80), ("wide", 100)])
+@pytest.mark.parametrize(
+    ("shape", "count"), [("small", 400), ("medium", 150), ("tall", 80), ("squarish", 100), ("wide", 100)]
+)
 def test_awkward_data_is_certified(shape, count):
     for seed in range(count):
         X, y, costs, notes = awkward(seed, shape)
@@ -46,7 +48,7 @@ def test_the_check_rejects_a_wrong_point():
         check_linear(solution, X, y, costs)
 
 
-@pytest.mark.parametrize(("n", "d"), [(200, 5), (1500, 4), (40, 300)])
+@pytest.mark.parametrize(("n", "d"), [(200, 5), (1500, 4), (150, 100), (40, 300)])
 def test_agrees_with_libsvm(n, d):
     X, y = overlapping(n, d)
     solution, peer = solve_linear_svm(X, y, np.ones(n)), SVC(kernel="linear", tol=1e-7).fit(X, y)

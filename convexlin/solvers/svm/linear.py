@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -18,12 +19,14 @@ from convexlin.solvers.svm.dense import Fit, solve_dense
 from convexlin.solvers.svm.kernel import solve_kernel_svm
 from convexlin.solvers.svm.rescue import solve_in_row_space, solve_in_smaller_units
 from convexlin.solvers.svm.rows import CopiedRows, Rows, StreamedRows
+from convexlin.solvers.svm.smo import smo
 from convexlin.solvers.svm.solution import (
     EPS,
     History,
     SVMSolution,
     balanced,
     best_intercept,
+    box,
     hinge_loss,
     infeasible,
     relative_gap,
@@ -33,6 +36,8 @@ from convexlin.solvers.svm.solution import (
 _FEW_FEATURES = 100  # up to here a Newton step is cheap however few the rows are
 _MANY_FEATURES = 300  # from here BLAS gains from its threads, and sparse data from coordinate ascent
 _MOST_FEATURES = 4000  # for a Newton step
+_SQUARISH, _SQUARISH_FEATURES = 7, 50  # with few rows a feature, the Gram matrix is often the quicker way
+_NEARLY_SOLVED = 1e-3  # a violation from which the kernel solver finishes in a step or two
 _DENSE_ENTRIES = 10**8
 _GOOD_ENOUGH = 1e-8  # a smaller gap is not worth a slower method, nor a margin that round-off can break
 
@@ -97,6 +102,8 @@ def _attempts(
     narrow = d <= min(max(n, _FEW_FEATURES), _MOST_FEATURES)
     rows = CopiedRows(as_dense(X) if narrow else X, intercept)
     if narrow:
+        if intercept and d >= _SQUARISH_FEATURES and n <= min(_SQUARISH * d, _MOST_FEATURES):
+            yield from _by_pairs(rows, y, costs, tol, accuracy)
         history = []
         warm = None if guess is None else (guess[0], guess[1] + guess[0] @ rows.centre, 0.1 * costs.max())
         yield rows, solve_dense(rows.X, y, costs, intercept, warm, history), history
@@ -109,6 +116,23 @@ def _attempts(
             yield rows, rescued, []
     elif not intercept:
         yield rows, coordinate_ascent(rows.X, y, costs, intercept, accuracy, np.inf)[0], []
+
+
+def _by_pairs(
+    rows: CopiedRows, y: np.ndarray, costs: np.ndarray, tol: float, accuracy: float
+) -> Iterator[tuple[Rows, Fit, History]]:
+    """SMO on the whole Gram matrix, in bursts that cost a third of what the interior-point method does."""
+    gram, beta, gradient = rows.X @ rows.X.T, np.zeros(len(y)), y.copy()
+    burst = partial(smo, gram, *box(y, costs), beta, gradient, accuracy, rows.X.shape[1] ** 2 // 6)
+    violation = burst()
+    if accuracy < violation < 10 * _NEARLY_SOLVED:
+        violation = burst()
+    if violation <= accuracy:
+        yield rows, Fit(rows.combine(beta), 0.0, np.abs(beta)), []
+    elif violation < _NEARLY_SOLVED:
+        dual = solve_kernel_svm(gram, y, costs, tol=tol / 2, start=np.abs(beta))
+        if dual.ray is None:
+            yield rows, Fit(rows.combine(y * dual.alpha), dual.b, dual.alpha), dual.history[:-1].tolist()
 
 
 def _through_gram(
