@@ -16,6 +16,8 @@ from convexlin.duality.support import require_supported
 from convexlin.duality.verify import check_tolerance
 from convexlin.solving.verify import verify
 
+LIMITS = {cp.HIGHS: {"time_limit": 30.0}}  # unlike the others it has no limit of its own, and it can cycle
+
 
 def compare_solvers(
     problem: cp.Problem, solvers: Iterable[str] | None = None, *, tol: float = 1e-6
@@ -50,7 +52,7 @@ def _trial(problem: cp.Problem, solver: str, tol: float) -> tuple[Any, ...]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # the table says whether the answer is accurate
-            problem.solve(solver=solver)
+            problem.solve(solver=solver, **LIMITS.get(solver.upper(), {}))
     except cp.SolverError as error:
         claim = "cannot take this problem" if "cannot solve" in str(error) else "failed"
         return solver, claim, np.nan, time.perf_counter() - start, "no answer", np.nan

@@ -48,6 +48,7 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
         else:
             _start_plain(translation, closing, hints)
         diagnosis = diagnose(closing, hints)
+        diagnosis.bracket.step_off_domains()
         judge, best = None, diagnosis.best
         if best is not None and diagnosis.outcome not in (Status.INFEASIBLE, Status.UNBOUNDED):
             judge = Judge(best, translation.hidden, closing.units, tol)

@@ -26,7 +26,7 @@ def projection(**attributes):
 
 
 @pytest.mark.parametrize("spread", [0, 6])
-@pytest.mark.parametrize("seed", [*range(30), 167, 418, 611, 856, 10710, 11649, 11670, 11992])
+@pytest.mark.parametrize("seed", [*range(30), 167, 418, 611, 856, 10710, 11649, 11670, 11992, 20448])
 def test_planted_optima(seed, spread):
     result = audit(seed, spread)
     assert result.verdicts

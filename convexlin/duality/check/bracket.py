@@ -64,6 +64,19 @@ class Bracket:
             return point.feasible
         return point.exactly_feasible and not self.is_far_out(point)
 
+    def step_off_domains(self) -> None:
+        """Move the best point a little way to the Slater point, if it needs that and the gap can bear it."""
+        point, interior = self.point, self.interior
+        if point is None or interior is None or not point.grazes_a_domain:
+            return
+        for share in (1e-13, 1e-11, 1e-9, 1e-6, 1e-3, 1.0):
+            moved = Point(self.program, point.z + share * (interior.z - point.z), point.floor)
+            if moved.feasible and not moved.grazes_a_domain:
+                if moved.value + self.noise - self.lower <= self.allowance(self.tol):
+                    self.point = moved
+                    self._update()
+                return
+
     def is_far_out(self, point: Point) -> bool:
         return bool((point.sizes > FAR_OUT * self.data_units.columns)[~self.program.is_output].any())
 

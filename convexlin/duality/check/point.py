@@ -112,6 +112,12 @@ class Point:
         curved = self.program.curved
         return self.feasible and not (curved.any() and (self._floored_excess[curved] > -INSIDE).any())
 
+    @cached_property
+    def grazes_a_domain(self) -> bool:
+        """Whether rounding can put an argument outside its domain, where cvxpy's value is infinite."""
+        edges = [r.rows for r in self.program.restrictions if r.edge_of is not None]
+        return any((self.rows[rows] > -4 * EPSILON * self.magnitudes[rows]).any() for rows in edges)
+
     def worth(self, pulls: Array) -> Array:
         """What each row's violation gains the objective, at the price of its multiplier."""
         result = np.zeros(self.program.height)

@@ -23,7 +23,7 @@ LARGEST_INTERIOR_SIDE = 130
 OPTIONS: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "accept_unknown": True},
     "SCS": {"eps": 1e-9, "max_iters": 20_000},
-    "HIGHS": {},
+    "HIGHS": {"time_limit": 60.0},
 }
 
 

@@ -143,14 +143,13 @@ def _approach(search: Closing, faders: Faders, ray: Point, slack: Array) -> None
 
 
 def _may_escape(search: Closing) -> bool:
-    """Whether the search failed, or succeeded only far out, in a program whose cones can curve for ever."""
+    """Whether the search failed, or ended far out in a program with cones that can curve away for ever."""
     bracket, program = search.bracket, search.program
-    if not search.done or bracket.point is None:
-        return not bracket.gap <= 3 * bracket.noise < np.inf or program.curved.any()
-    conic = any(not r.steep and program.curved[r.rows].any() for r in program.restrictions)
-    return (conic or any(t.rule.curved and t.rule.degree == 1 and t.width > 1 for t in program.terms)) and (
-        bracket.is_far_out(bracket.point)
-    )
+    if bracket.point is None or not (search.done or bracket.gap <= 3 * bracket.noise):
+        return True
+    in_rows = any(not r.steep and program.curved[r.rows].any() for r in program.restrictions)
+    in_terms = any(term.rule.curved and term.rule.degree == 1 and term.width > 1 for term in program.terms)
+    return (in_rows or in_terms) and bracket.is_far_out(bracket.point)
 
 
 def _limit_at_infinity(result: Diagnosis, program: Program) -> None:
