@@ -91,6 +91,17 @@ BOOK = {
         minimize(cp.sum_squares(x - 3 * c), cp.norm(x) ** 2 <= 1),
         ["maximize ‖b‖² − λ − ‖b‖²/(λ + 1)", "λ ≥ 0"],
     ),
+    "least norm": (minimize(cp.sum_squares(x), cp.sum(x) == 2), ["maximize −λ² − 2λ"]),
+    "least norm by entries": (minimize(cp.sum_squares(x), x[0] + x[1] == 2), ["maximize −½λ² − 2λ"]),
+    "barrier": (minimize(-cp.log(s), s <= 2), ["maximize log λ − 2λ + 1", "λ ≥ 0"]),
+    "svm with a norm of hinges": (
+        minimize(cp.sum_squares(w) / 2 + C * cp.norm1(cp.pos(1 - cp.multiply(y, X @ w + b)))),
+        SVM,
+    ),
+    "squared hinge": (
+        minimize(cp.sum_squares(w) / 2 + C * cp.sum_squares(cp.pos(1 - cp.multiply(y, X @ w + b)))),
+        [SVM[0] + " − ‖α‖²/(4C)", "α ≥ 0", SVM[2]],
+    ),
     "loaded die": (cl.max_entropy(np.arange(1, 7), [4.5]), ["minimize moments ν + log Σ exp(−ν features)"]),
     "sparse svm in columns": (
         minimize(cp.sum(cp.pos(1 - cp.multiply(y[:, None], X @ column))) + lam * cp.norm(column, 1)),

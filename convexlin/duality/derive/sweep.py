@@ -22,7 +22,7 @@ from convexlin.duality.derive.linear.form import Form, Multiplier
 from convexlin.duality.derive.linear.symmetry import is_symmetric
 from convexlin.duality.derive.rules.cones import CONES, sides
 from convexlin.duality.derive.rules.rule import Rule
-from convexlin.duality.derive.rules.table import look_up, rule_for, simpler_form
+from convexlin.duality.derive.rules.table import look_up, rule_for, simpler_form, slack_form
 from convexlin.duality.derive.squares import Square, as_square, variables_to_gather
 from convexlin.duality.infinite_bounds import without_infinities
 from convexlin.duality.labels import attribute_label, constraint_labels, variable_names
@@ -98,6 +98,8 @@ class Sweep:
             self.push(simpler, weight.reshape(simpler.shape))
         elif self._squares and (square := as_square(node)) and square.variable.id in self._squares:
             self._expand(square, weight.reshape(()))
+        elif node.args and (with_slack := slack_form(node)):
+            self._replace(node, weight, *with_slack)
         elif not self._by_rule(node, weight):
             self._by_conic_form(node, weight)
 
@@ -143,6 +145,11 @@ class Sweep:
             form, constraints = conic_form(atom)
         except KeyError:
             raise UnsupportedProblem(f"problem uses {type(atom).__name__}, which has no conic form") from None
+        self._replace(atom, weight, form, constraints)
+
+    def _replace(
+        self, atom: cp.Expression, weight: Form, form: cp.Expression, constraints: list[cp.Constraint]
+    ) -> None:
         self.replaced.append((atom, form))
         self.push(form, weight)
         for constraint in constraints:

@@ -46,6 +46,7 @@ class Writer:
         self._linear: list[Form] = []
         self._pinned: set[Multiplier] = set()
         self._squares: dict[Hashable, tuple[Form, cp.Expression]] = {}
+        self._signed: dict[Hashable, Form] = {}
 
     def objective(self) -> Form:
         return Form.sum((), self._nonlinear + self._linear)
@@ -65,8 +66,7 @@ class Writer:
 
     def sum_squares(self, form: Form) -> cp.Expression:
         """Equal forms get the same expression, so that the objective collects their terms."""
-        key = form.shape, tuple((term.likeness, term.scale.number) for term in form.terms)
-        return self._squares.setdefault(key, (form, cp.sum_squares(render(form))))[1]
+        return self._squares.setdefault(form.key, (form, cp.sum_squares(render(form))))[1]
 
     def slope(self, form: Form, gradient: Form) -> None:
         """State the gradient in `form` of what was subtracted."""
@@ -76,7 +76,10 @@ class Writer:
         self.constraints.append(constraint)
 
     def nonneg(self, form: Form) -> None:
-        constraint = nonnegative(resolved := self.resolved(form))
+        resolved = self.resolved(form)
+        if self.textbook and resolved.key in self._signed:
+            return
+        self._signed[resolved.key], constraint = resolved, nonnegative(resolved)
         if not (resolved.is_constant and not constraint.parameters() and (dense(constraint.expr) <= 0).all()):
             self._priced(constraint, form, 1.0)
 

@@ -154,6 +154,11 @@ class Form:
     def is_constant(self) -> bool:
         return all(term.is_constant for term in self.terms)
 
+    @property
+    def key(self) -> Hashable:
+        """Equal for two forms that are written alike, as long as both are alive."""
+        return self.shape, tuple((term.likeness, term.scale.number) for term in self.terms)
+
     def multipliers(self) -> Iterator[Multiplier]:
         """Each term's multiplier, with repeats."""
         return (term.base for term in self.terms if isinstance(term.base, Multiplier))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import Any
 
 import cvxpy as cp
@@ -11,6 +12,7 @@ from scipy import linalg, sparse
 from convexlin.cvxpy_internals import square_root
 from convexlin.duality.derive.adjoints import spread_back
 from convexlin.duality.derive.linear import operators as op
+from convexlin.duality.derive.linear.assembly import scatter
 from convexlin.duality.derive.linear.form import Form
 from convexlin.duality.derive.linear.render import as_scalar, compact, is_fixed_positive, render
 from convexlin.duality.derive.linear.scalar import Scalar, dense, reshaped
@@ -18,6 +20,7 @@ from convexlin.duality.derive.rules.piecewise import within
 from convexlin.duality.derive.rules.rule import Rule, entries
 from convexlin.duality.derive.writer import Writer
 
+FEW_ENTRIES = 4
 LARGEST_FACTORED = 300  # past this side, a matrix is factored only if there is no other way
 LARGEST_INVERSE = 2000  # past this side, printing does not stop to find out whether a matrix is invertible
 
@@ -36,7 +39,8 @@ def _squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
         if number:
             half_inverse = (as_scalar(number) * 2).inverse()
             half_inverse = half_inverse if out.textbook else Scalar(half_inverse.value)
-            out.subtract(out.sum_squares(rest), scale * scale * half_inverse * 0.5)
+            for part, count in _distinct_entries(rest) if out.textbook else [(rest, 1)]:
+                out.subtract(out.sum_squares(part), scale * scale * half_inverse * (0.5 * count))
             out.slope(u, out.resolved(u) * half_inverse)
         else:
             out.subtract(cp.square(render(rest)) / out.weight(w), scale * scale * 0.25)
@@ -53,6 +57,19 @@ def _squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
         t, weights = out.names.auxiliary("t", (u.size,)), entries(out.weight(w), u.shape)
         out.require(cp.SOC(t + weights, cp.vstack([t - weights, entries(out.even(u), u.shape)])))
         out.subtract(t)
+
+
+def _distinct_entries(form: Form) -> list[tuple[Form, int]]:
+    """Parts and their counts, whose squares add up to the form's: ‖(λ, λ)‖² reads better as 2λ²."""
+    if number := form.uniform():
+        return [(number, form.size)]
+    placed = all(term.last is scatter and term.operators[-1].data[0].size == 1 for term in form.terms)
+    if not placed or form.size > FEW_ENTRIES:
+        return [(form, 1)]
+    entries: dict[int, list[Form]] = defaultdict(list)
+    for term in form.terms:
+        entries[term.operators[-1].data[0].item()].append(term.before_last().reshape(()))
+    return [(Form.sum((), entries[position]), 1) for position in sorted(entries)]
 
 
 def _twice_weighted(atom: Any, w: Form) -> Form:

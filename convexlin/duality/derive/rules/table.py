@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import cvxpy as cp
 import numpy as np
 
-from convexlin.display.algebra.patterns import identity_multiple, unwrapped
+from convexlin.display.algebra.patterns import identity_multiple, uniform_value, unwrapped
 from convexlin.duality.derive.linear.symmetry import is_symmetric
 from convexlin.duality.derive.rules import entropy, norms, piecewise, powers, quadratic, spectral
 from convexlin.duality.derive.rules.rule import Rule
@@ -42,6 +42,8 @@ def simpler_form(atom: Any) -> cp.Expression | None:
         return cp.log(1 + atom.args[0])
     if isinstance(atom, cp.max | cp.min) and atom.args[0].size == 1:  # as in norm(column, 1)
         return atom.args[0]
+    if isinstance(atom, cp.norm1) and isinstance(atom.args[0], cp.maximum) and atom.args[0].is_nonneg():
+        return cp.sum(atom.args[0], axis=atom.axis, keepdims=atom.keepdims)
     if isinstance(atom, cp.kl_div):
         x, y = atom.args
         return cp.rel_entr(x, y) - x + y
@@ -61,3 +63,17 @@ def simpler_form(atom: Any) -> cp.Expression | None:
     if ignores_shape and isinstance(atom.args[0], cp.reshape) and atom.axis is None:
         return atom.copy([atom.args[0].args[0], *atom.args[1:]])
     return None
+
+
+def slack_form(atom: Any) -> tuple[cp.Expression, list[cp.Constraint]] | None:
+    """max(z, 0)² as the least t² with t ≥ z, so that one multiplier serves both atoms."""
+    if not isinstance(hinge := atom.args[0], cp.maximum):
+        return None
+    others = [argument for argument in hinge.args if uniform_value(argument) != 0]
+    if rule_for(atom) not in (quadratic.SQUARE, quadratic.SUM_SQUARES) or (len(hinge.args), len(others)) != (
+        2,
+        1,
+    ):
+        return None
+    slack = cp.Variable(hinge.shape)
+    return atom.copy([slack, *atom.args[1:]]), [others[0] <= slack]
