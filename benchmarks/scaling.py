@@ -63,9 +63,8 @@ def measure(name: str, size: int) -> tuple[float, float]:
 
 
 def main() -> None:
-    print(
-        "| Job | Usual size | Seconds | Peak MB | At ten times: seconds | Peak MB |\n|---|---|---|---|---|---|"
-    )
+    print("| Job | Usual size | Seconds | Peak MB | At ten times: seconds | Peak MB |")
+    print("|---|---|---|---|---|---|")
     for name, (_, usual) in JOBS.items():
         with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
             cells = [

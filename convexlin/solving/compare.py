@@ -54,7 +54,7 @@ def _trial(problem: cp.Problem, solver: str, tol: float) -> tuple[Any, ...]:
             warnings.simplefilter("ignore")  # the table says whether the answer is accurate
             problem.solve(solver=solver, **LIMITS.get(solver.upper(), {}))
     except cp.SolverError as error:
-        claim = "cannot take this problem" if "cannot solve" in str(error) else "failed"
+        claim = "unsupported" if "cannot solve" in str(error) else "failed"
         return solver, claim, np.nan, time.perf_counter() - start, "no answer", np.nan
     seconds, report = time.perf_counter() - start, verify(problem, tol=tol)
     inside = report.lower <= report.value <= report.upper

@@ -134,6 +134,11 @@ def test_a_penalty_that_the_loss_dwarfs_still_keeps_the_optimum_finite():
     assert cl.solve(problem).status != "unattained"
 
 
+def test_separation_among_timestamps():
+    report = cl.solve(cl.logistic(1.7e9 + column(-3, -1, 1, 2), HALVES, C=np.inf))
+    assert report.status == "unattained"
+
+
 def test_softmax_with_one_class_apart():
     assert (
         cl.solve(cl.logistic(column(0, 1, 0, 1, 5, 6), [0, 0, 1, 1, 2, 2], C=np.inf)).status == "unattained"

@@ -33,7 +33,7 @@ def test_the_table_of_solvers_exposes_a_wrong_claim():
         approx(1, rel=1e-3),
     ]
     assert table.loc["CLARABEL", "verdict"] == "optimal"
-    assert table.loc["SCIPY", "claim"] == "cannot take this problem"
+    assert table.loc["SCIPY", "claim"] == "unsupported"
     assert problem.status is None
     assert x.value is None
 

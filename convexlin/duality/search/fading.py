@@ -42,8 +42,10 @@ class Faders:
         )
 
     def clear_slack(self, ray: Point) -> Array:
-        slack = self.slack(ray.rows)
-        return np.where(slack > 100 * CLEAR * ray.magnitudes[self.rows], slack, 0.0)
+        """The slack that is more than rounding, in its own row or borrowed from the others."""
+        slack, borrowed = self.slack(ray.rows), len(self.rows) * ray.own_excess.max(initial=0.0)
+        share = np.clip(1e3 * borrowed, CLEAR / 10, 100 * CLEAR)
+        return np.where(slack > share * ray.magnitudes[self.rows], slack, 0.0)
 
 
 def faders_at(point: Point) -> Faders | None:
