@@ -42,7 +42,7 @@ def fenchel_young_gap(rule, a, state):
         return (rule.value(a) + rule.conjugate(state) - (rule.slope(state) * a).sum(axis=1)).item()
 
 
-@pytest.mark.parametrize(("rule", "width"), RULES, ids=repr)
+@pytest.mark.parametrize(("rule", "width"), RULES, ids=lambda value: type(value).__name__)
 @given(seed=st.integers(0, 10**6))
 def test_a_tangent_lies_below_and_the_gradients_touches(rule, width, seed):
     rng = np.random.default_rng(seed)
