@@ -1,91 +1,20 @@
 """Properties on generated awkward data. CONVEXLIN_CAMPAIGN=10000 runs that many data sets through each."""
 
 import os
-import warnings
 
 import numpy as np
 import pytest
 from scipy import optimize
 from scipy.special import log_softmax, xlogy
-from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 
 import convexlin as cl
 from convexlin.inputs.arrays import as_dense
 from convexlin.solvers.logistic.fit import solve_logistic
+from tests.campaign import METHODS, clear_cut, fitted
 from tests.classifiers.awkward import awkward
 
 SEEDS = range(int(os.environ.get("CONVEXLIN_CAMPAIGN", 40)))
-MODELS = [
-    cl.IndicatorRegression(),
-    cl.IndicatorRegression(ridge=2.0),
-    cl.LDA(),
-    cl.LDA(shrinkage=0.3),
-    cl.QDA(),
-    cl.RDA(alpha=0.5, gamma=0.7),
-    cl.LogisticRegression(),
-    cl.LogisticRegression(C=30.0, l1_ratio=0.5),
-    cl.LogisticRegression(C=3.0, l1_ratio=1.0),
-    cl.LogisticRegression(C=np.inf),
-    cl.Perceptron(),
-]
-each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
-
-
-def fitted(model, X, y, weights=None):
-    """Findings about the data may be announced; a failure to converge or a floating-point fault may not."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        for finding in cl.SeparationWarning, cl.NotSeparableWarning, cl.SingularCovarianceWarning:
-            warnings.simplefilter("ignore", finding)
-        warnings.filterwarnings("ignore", ".*The classes are separable", ConvergenceWarning)
-        return clone(model).fit(X, y, sample_weight=weights)
-
-
-def clear_cut(model, X, weights):
-    """The rows of the fit whose class does not hang on a tie, or on an arbitrary point along a ray."""
-    scores = model.decision_function(X)
-    ranked = np.sort(scores if scores.ndim == 2 else np.c_[scores, 0 * scores], axis=1)
-    clear = ranked[:, -1] - ranked[:, -2] > 1e-3 + 1e-12 * np.abs(ranked[:, -2:]).max(axis=1)
-    return clear if weights is None else clear & (weights > 0)
-
-
-@each_model
-def test_awkward_data_is_fitted_without_complaint(model):
-    for seed in SEEDS:
-        X, y, weights, faults = awkward(seed)
-        assert np.isfinite(fitted(model, X, y, weights).decision_function(X)).all(), (seed, faults)
-
-
-@each_model
-def test_order_names_and_origin_change_no_prediction(model):
-    for seed in SEEDS:
-        X, y, weights, faults = awkward(seed, harsh=False)
-        rng = np.random.default_rng(seed)
-        order, names = rng.permutation(len(y)), rng.permutation(list("abcde"))
-        moved = as_dense(X) + rng.integers(-100, 100, X.shape[1])
-        first = fitted(model, X, y, weights)
-        second = fitted(model, moved[order], names[y][order], None if weights is None else weights[order])
-        agree = names[first.predict(X)] == second.predict(moved)
-        assert agree[clear_cut(first, X, weights)].all(), (seed, faults)
-
-
-@each_model
-def test_a_weight_equals_repeated_rows(model):
-    for seed in SEEDS:
-        X, y, _, faults = awkward(seed, harsh=False)
-        counts = np.r_[np.ones(5, int), np.random.default_rng(seed).integers(0, 4, len(y) - 5)]
-        rows = np.repeat(np.arange(len(y)), counts)
-        weighted, repeated = fitted(model, X, y, counts), fitted(model, X[rows], y[rows])
-        assert (weighted.predict(X) == repeated.predict(X))[clear_cut(weighted, X, counts)].all(), (
-            seed,
-            faults,
-        )
-        if hasattr(weighted, "objective_"):
-            assert weighted.objective_ == pytest.approx(repeated.objective_, rel=3e-8, abs=1e-8), (
-                seed,
-                faults,
-            )
+MODELS = [model for model, *_ in METHODS if not isinstance(model, cl.SVM)]
 
 
 @pytest.mark.parametrize("model", [MODELS[i] for i in (0, 2, 4, 9, 10)], ids=repr)
