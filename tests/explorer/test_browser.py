@@ -64,8 +64,12 @@ def page(chromium, notebook_url):
         expect.set_options(timeout=1000 * PATIENCE)
         page.goto(notebook_url)
         page.locator('.jp-Notebook-ExecutionIndicator[data-status="idle"]').wait_for(state="attached")
-        page.locator(".jp-Cell .cm-content").first.click()
-        page.keyboard.press("Control+Enter")
+        # On a busy machine Jupyter shows "idle" before it takes commands, and drops the key without a word.
+        prompt, deadline = page.locator(".jp-InputPrompt").first, time.monotonic() + PATIENCE
+        while not re.search(r"[*\d]", prompt.inner_text()) and time.monotonic() < deadline:
+            page.locator(".jp-Cell .cm-content").first.click()
+            page.keyboard.press("Control+Enter")
+            page.wait_for_timeout(2000)
         traceback = page.locator('[data-mime-type="application/vnd.jupyter.stderr"]', has_text="Traceback")
         page.locator(".convexlin-canvas svg").or_(traceback).first.wait_for()
         assert traceback.all_inner_texts() == []
