@@ -79,6 +79,12 @@ def test_a_wrong_point_gets_a_witness_that_checks_out():
     assert cl.verify(problem).status == "not_optimal"
 
 
+def test_one_heavy_row_does_not_excuse_the_others():
+    problem = cl.perceptron([[0], [1], [2], [3]], [0, 0, 1, 1], sample_weight=[1e9, 1, 1, 1])
+    problem.var_dict["w"].value, problem.var_dict["b"].value = np.array([1.0]), -1.5
+    assert cl.verify(problem).status == "not_optimal"
+
+
 def test_stationarity_points_at_the_variable_that_is_off():
     x, objective = projection()
     x.value = np.array([-1, 2.5])

@@ -13,6 +13,7 @@ from convexlin.duality.model.program import Program
 
 VANISHED = 1e-11  # a term of the objective this far below its natural size is zero, for an exact solution
 LOOSELY_VANISHED = 1e-7  # and this far, where no exact solution could be found
+OUTSIZED = 100
 FAR_OUT = 1e4
 WORST_NOISE = 1e-5  # rounding is forgiven up to this share of the value
 
@@ -143,13 +144,18 @@ class Bracket:
             if self.point is None:
                 self._scale = abs(self.lower) if np.isfinite(self.lower) else 0.0
             elif self.is_zero:
-                self._scale = self.data_units.objective * self.program.cost.any() / 10
+                self._scale = self._typical_objective() / 10
             else:
                 self._scale = abs(self.point.value)
                 varying = abs(self.point.value - self.program.constant)
                 if varying < self._scale / 10:  # adding a large constant must not loosen the tolerance
                     self._scale = min(self._scale, max(varying, self.data_units.objective / 10))
         return self._scale
+
+    def _typical_objective(self) -> float:
+        """The objective's natural size, without the few huge terms that would let all the others slip."""
+        terms = (np.abs(self.program.cost) * self.data_units.columns)[self.program.cost != 0]
+        return float(np.minimum(terms, OUTSIZED * np.median(terms)).sum()) if len(terms) else 0.0
 
     def settle_loosely(self) -> None:
         self.vanished, self._dual_share, self._scale, self.forgiving = LOOSELY_VANISHED, 1e-2, None, True
