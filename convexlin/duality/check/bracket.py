@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from convexlin.duality.check.point import Point
+from convexlin.duality.check.point import EPSILON, Point
 from convexlin.duality.check.tangent import Tangent
 from convexlin.duality.check.units import Units, natural_units
 from convexlin.duality.model.program import Program
@@ -115,8 +115,10 @@ class Bracket:
         if self.lower * self.upper > 0 and self.gap <= self.tol * abs(self.upper):
             return False
         # A feasible point of value zero is common, so the bound must be zero to its own rounding too.
-        trace = self.vanished * self._dual_share * self.data_units.objective
-        if self.lower > trace or self.upper < -trace or -self.lower > max(1e3 * self.noise, trace):
+        size = self.data_units.objective
+        if max(self.lower, -self.upper) > EPSILON * size:
+            return False
+        if -self.lower > max(1e3 * self.noise, self.vanished * self._dual_share * size):
             return False
         program = self.program
         terms = np.where(program.cost != 0, program.cost * self.point.z, 0.0)
