@@ -56,7 +56,8 @@ def _stationarity(point: Point, tangent: Tangent, judge: Judge) -> Array:
             state[term.rows] = term.rule.gradient(term.of(point.rows)).ravel()
     at_point = tangent if np.array_equal(state, tangent.state) else Tangent(program, state)
     slope = np.abs(at_point.slope)
-    result = slope / np.maximum(at_point.slope_size, TINY)
+    near = (slope <= judge.tol * tangent.slope_size).all()  # then the sizes already known will do
+    result = slope / np.maximum((tangent if near else at_point).slope_size, TINY)
     if result.max(initial=0.0) > judge.tol:  # where every term vanishes, their ratio means nothing
         units = judge.units(point)
         result = np.minimum(result, slope * units.columns / units.objective)
