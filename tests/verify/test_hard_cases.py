@@ -107,6 +107,8 @@ WITHOUT_SLATER = {
         False,
     ),
     "tangent line": (2, lambda x: minimise(x[1], cp.norm(x) <= 5, 3 * x[0] + 4 * x[1] == 25), 4, 4, False),
+    "tangent exponential": (1, lambda x: minimise(x, cp.exp(x) <= 1 + x), 0, 0, False),
+    "edge of a mean": (2, lambda x: minimise(cp.exp(-cp.geo_mean(x)), x[0] <= 0), 1, 0, None),
     "edge of a root": (1, lambda x: minimise(1 - cp.sqrt(x), x <= 0), 1, 1, False),
     "unattained matrix": (1, lambda x: minimise(x, cp.bmat([[0, x[0]], [x[0], 1]]) >> 0), 0, 0, False),
     "matrix": (2, lambda x: minimise(x[0], gap_matrix(x) >> 0), 0, -1, None),

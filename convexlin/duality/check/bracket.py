@@ -13,8 +13,8 @@ from convexlin.duality.model.program import Program
 
 VANISHED = 1e-11  # a term of the objective this far below its natural size is zero, for an exact solution
 LOOSELY_VANISHED = 1e-7  # and this far, where no exact solution could be found
-OUTSIZED = 100
-FAR_OUT = 1e4
+OUTSIZED = 100  # times the median term
+FAR_OUT = 1e4  # times the size that the data give a column
 WORST_NOISE = 1e-5  # rounding is forgiven up to this share of the value
 
 

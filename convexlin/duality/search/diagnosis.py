@@ -20,7 +20,7 @@ from convexlin.duality.search.rays import improving_ray
 from convexlin.duality.search.settling import Settled, settle
 from convexlin.duality.search.surgery import Draft
 
-EXACT = 1e-12
+EXACT = 1e-12  # an infimum must be known this well to ask whether a point reaches it
 CLEAR_GAP = 100  # a duality gap is reported only if it is this many times the tolerance
 
 
@@ -88,10 +88,8 @@ def _infeasible(result: Diagnosis, ray: Tangent) -> Diagnosis:
     result.outcome, result.infeasibility, result.slater = Status.INFEASIBLE, ray, "fails"
     program = result.own.program
     if ray.intercept > 0 and (result.own.bracket.tangent or Tangent(program, np.zeros(program.height))).valid:
-        result.dual_value, result.strong_duality = (
-            np.inf,
-            "holds",
-        )  # the ray lifts any dual point without limit
+        # The ray lifts any dual point without limit.
+        result.dual_value, result.strong_duality = np.inf, "holds"
     return result
 
 
