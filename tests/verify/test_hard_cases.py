@@ -173,6 +173,18 @@ def test_without_a_slater_point(name):
     assert report.dual_attained is attained
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_gap_survives_a_change_of_basis_and_units(seed):
+    rng, x = np.random.default_rng(seed), cp.Variable(2)
+    basis = np.triu(rng.integers(-2, 3, (3, 3)), 1)[rng.permutation(3)][:, rng.permutation(3)]
+    basis = (np.eye(3) + np.triu(basis, 1)) @ (np.eye(3) + np.tril(basis, -1))
+    scaled = 10 ** rng.uniform(-3, 3) * x
+    report = cl.solve(minimise(scaled[0] + 2, basis @ gap_matrix(scaled) @ basis.T >> 0))
+    assert report.status in ("optimal", "inconclusive")
+    assert report.lower - 1e-7 <= 2 <= report.upper + 1e-7
+    assert report.strong_duality != "holds"
+
+
 def test_a_bound_that_holds_only_for_nearby_points_is_withdrawn():
     x = cp.Variable()
     problem = minimise(cp.norm(cp.hstack([x, 1])) - x)

@@ -167,7 +167,7 @@ def _limit_at_infinity(result: Diagnosis, program: Program) -> None:
         level = 0.0 if limit.is_zero else limit.point.value
         draft.require_nonpositive(program.objective - Affine.constant(np.array([level])))
         reached = settle(Closing(without_objective(draft.finish()), 1e-3))
-        if reached.exposure is not None and reached.plainly_empty:
+        if reached.exposure is not None and reached.infeasibility is not None:
             result.outcome, result.direction = Status.UNATTAINED, direction
             bracket.lower, bracket.upper = limit.lower, limit.upper
 

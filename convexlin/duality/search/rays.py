@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -63,21 +64,23 @@ def best_direction(draft: Draft, program: Program, units: Units) -> Sought:
     draft.terms.append(Term(Kink(-1.0, 1.0), Affine.pick(columns, 1 / units.columns[columns]), lengths))
     draft.objective += Affine.pick(lengths).scaled(price).summed(np.zeros(len(columns), int), 1)
     priced = draft.finish()
-    for point in filter(None, (search.best_pair and search.best_pair[0] for search in _searches(priced))):
+    for near in chain(_solutions(priced), [np.pad(rough.z, (0, len(lengths)))]):
         for blur in (0.0, CLEAR, 1e-7, 1e-4):
-            z = point.z[: priced.width].copy()
+            z = near[: priced.width] / 1.01  # clear of the box, which is no part of the question
             z[columns] *= np.abs(z[columns]) > blur * units.columns[columns]
             if stays_inside(ray := Point(priced, z)) and ray.value < rough.value / 2:
                 return Sought(z[: program.width])
     return Sought(None, none_exists=rough.value > -1e-6 * first.data_units.objective)
 
 
-def _searches(program: Program) -> Iterator[Closing]:
+def _solutions(program: Program) -> Iterator[Array]:
     """A plain solve is usually enough; facial reduction is the fallback."""
     plain = Closing(program, 1e-3)
     plain.solve()
-    yield plain
-    yield optimise(program, 1e-3, attempts=1)
+    if plain.best_pair is not None:
+        yield plain.best_pair[0].z
+    if (reduced := optimise(program, 1e-3, attempts=1).best_pair) is not None:
+        yield reduced[0].z
 
 
 def stays_inside(ray: Point) -> bool:

@@ -22,7 +22,6 @@ class Settled:
     exposure: Tangent | None = None  # the first certificate that Slater's condition fails
     steep: bool = False
     infeasibility: Tangent | None = None
-    plainly_empty: bool = False  # the last face is infeasible by far more than rounding
 
 
 def settle(closing: Closing) -> Settled:
@@ -32,8 +31,9 @@ def settle(closing: Closing) -> Settled:
         if not closing.done:
             closing.solve()
         if closing.bracket.point is None and (ray := farkas_ray(closing)) is not None:
-            result.infeasibility = result.exposure or ray
-            result.plainly_empty = ray.intercept > 1e-6 * (ray.pull_sizes @ ray.program.offset_size)
+            # A face is known only roughly, so on one a faint contradiction proves nothing.
+            plain = ray.intercept > 1e-4 * (ray.pull_sizes @ ray.program.offset_size)
+            result.infeasibility = ray if result.exposure is None else result.exposure if plain else None
             break
         if closing.bracket.interior is None and closing.bracket.point is not None:
             closing.restore(closing.bracket.point, interior=True)
@@ -46,7 +46,7 @@ def settle(closing: Closing) -> Settled:
         if trusted:
             break
         if face.program is None:
-            result.infeasibility, result.plainly_empty = result.exposure, True
+            result.infeasibility = result.exposure
             break
         closing = result.closing = Closing(face.program, closing.bracket.tol)
     return result

@@ -11,7 +11,7 @@ from convexlin.duality.model.affine import Affine, Array, entries_of
 from convexlin.duality.model.program import Program, Restriction, Term
 from convexlin.duality.model.rules.cones import NegativeSemidefinite, Nonpositive, Zero, balance, square
 
-ROUGH = 1e-9  # what cancels to this share, in a product with a computed basis, has cancelled
+ROUGH = 1e-6  # what cancels to this share, in a product with a computed basis, has cancelled
 
 
 class Draft:
