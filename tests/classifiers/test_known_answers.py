@@ -11,7 +11,8 @@ from convexlin.formulations.fisher import scatter_matrices
 from convexlin.inputs.training import training_data
 from tests.classifiers.awkward import gaussian
 
-pytestmark = pytest.mark.filterwarnings("error")
+# scikit-learn 1.10 warns of the name of its own LogisticRegression's C.
+pytestmark = pytest.mark.filterwarnings("error", "ignore:'C' was deprecated:FutureWarning")
 each_unit = pytest.mark.parametrize(("unit", "offset"), [(1, 0), (1e-8, 0), (1e8, 0), (1, 1e8), (1e-4, 1)])
 
 
