@@ -26,7 +26,9 @@ def projection(**attributes):
 
 
 @pytest.mark.parametrize("spread", [0, 6])
-@pytest.mark.parametrize("seed", [*range(30), 167, 418, 611, 856, 10710, 11649, 11670, 11992, 20448])
+@pytest.mark.parametrize(
+    "seed", [*range(30), 167, 418, 611, 856, 1799, 10710, 11649, 11670, 11992, 20448, 51072]
+)
 def test_planted_optima(seed, spread):
     result = audit(seed, spread)
     assert result.verdicts

@@ -156,7 +156,7 @@ def _limit_at_infinity(result: Diagnosis, program: Program) -> None:
     if (direction := relaxed.first_direction) is None:
         return
     if (limit := dual_optimum(relaxed, EXACT)) is None:
-        if not bracket.closed:
+        if not bracket.closed_at(1e-2):  # bounds that all but meet outweigh a chain of rough directions
             result.outcome, result.direction = Status.UNBOUNDED, direction
         return
     if limit.upper < bracket.lower:  # that bound held only for points that are not far out

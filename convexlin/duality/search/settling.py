@@ -30,7 +30,9 @@ def settle(closing: Closing) -> Settled:
     for _ in range(MOST_REDUCTIONS):
         if not closing.done:
             closing.solve()
-        if closing.bracket.point is None and (ray := farkas_ray(closing)) is not None:
+        point = closing.bracket.point  # far enough out, rounding hides any violation
+        doubtful = point is None or (not closing.done and closing.bracket.is_far_out(point))
+        if doubtful and (ray := farkas_ray(closing)) is not None:
             # A face is known only roughly, so on one a faint contradiction proves nothing.
             plain = ray.intercept > 1e-4 * (ray.pull_sizes @ ray.program.offset_size)
             result.infeasibility = ray if result.exposure is None else result.exposure if plain else None
