@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
+
+from convexlin.inputs.arrays import as_dense
 
 
 def attribute_constraints(variable: cp.Variable) -> Iterator[tuple[str, cp.Constraint]]:
@@ -23,7 +24,7 @@ def attribute_constraints(variable: cp.Variable) -> Iterator[tuple[str, cp.Const
     if attributes["NSD"]:
         yield "NSD", cp.PSD(-variable)
     if attributes["bounds"]:
-        low, high = (bound.toarray() if sparse.issparse(bound) else bound for bound in variable.bounds)
+        low, high = (as_dense(bound) for bound in variable.bounds)
         if isinstance(low, cp.Expression) or np.any(low > -np.inf):
             yield "lower", variable >= low
         if isinstance(high, cp.Expression) or np.any(high < np.inf):

@@ -22,6 +22,7 @@ from cvxpy.atoms.affine.wraps import Wrap
 from scipy import sparse
 
 from convexlin.duality.model.affine import Affine, Array, Data
+from convexlin.inputs.arrays import as_dense
 
 Lower = Callable[[cp.Expression], Affine]
 
@@ -40,7 +41,7 @@ def stored(expression: cp.Expression) -> Any:
 
 def dense(expression: cp.Expression) -> Array:
     value = stored(expression)
-    return (value.toarray() if sparse.issparse(value) else value).reshape(expression.shape)
+    return as_dense(value).reshape(expression.shape)
 
 
 def positions(shape: tuple[int, ...]) -> Array:

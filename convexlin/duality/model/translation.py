@@ -9,7 +9,6 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from convexlin.cvxpy_internals import values_preserved
 from convexlin.duality.labels import constraint_labels, unique, variable_names
@@ -19,6 +18,7 @@ from convexlin.duality.model.constraints import Lowered
 from convexlin.duality.model.lowering import Lowering, Placed
 from convexlin.duality.model.program import Program
 from convexlin.duality.support import require_supported
+from convexlin.inputs.arrays import as_dense
 
 
 @dataclass(frozen=True)
@@ -124,9 +124,7 @@ def _value(variable: cp.Variable) -> Array | None:
     value = variable.value if variable.sparse_idx is None else variable.value_sparse
     if value is None:
         return None
-    return np.asarray(value.toarray() if sparse.issparse(value) else value, dtype=float).reshape(
-        variable.shape
-    )
+    return np.asarray(as_dense(value), dtype=float).reshape(variable.shape)
 
 
 def _atom_value(atom: Any) -> Array:

@@ -23,6 +23,7 @@ from scipy import sparse
 
 from convexlin.display.algebra.patterns import is_matmul
 from convexlin.duality.proof.exact import Linear, Unprovable, rational
+from convexlin.inputs.arrays import as_dense
 
 MOST_COEFFICIENTS = 1_000_000
 
@@ -49,7 +50,7 @@ def array_of(rows: list[Any], shape: tuple[int, ...]) -> np.ndarray:
 
 def constant(value: Any, shape: tuple[int, ...]) -> np.ndarray:
     require_small(int(np.prod(shape)))
-    entries = np.asarray(value.toarray() if sparse.issparse(value) else value, dtype=float)
+    entries = np.asarray(as_dense(value), dtype=float)
     return array_of([Linear({}, rational(entry)) for entry in entries.ravel().tolist()], shape)
 
 

@@ -88,10 +88,9 @@ class Closing:
             size = abs(point.value - self.program.constant)
             size = max(size, (1e-12 if trusted else 1e-6) * units.objective) if 0 < size < np.inf else None
         attempt = attempt or Attempt()
-        proposal = propose(self.program, units, attempt, size)
-        if proposal.point is not None and proposal.tangent is not None:
+        if (pair := propose(self.program, units, attempt, size)) is not None:
             self.solver = attempt.solver
-            self.start(proposal.point, proposal.tangent, effort=Effort.USUAL)
+            self.start(*pair, effort=Effort.USUAL)
 
     def solve_whitened(self) -> None:
         if (changed := whitened(self.program, self.bracket.data_units)) is None:
@@ -132,8 +131,8 @@ class Closing:
             partial(self.solve, Attempt()),
             self.solve_whitened,
             self._refine_thoroughly,
+            partial(self.solve, Attempt(cautious=True)),
         ]
-        means.append(partial(self.solve, Attempt(cautious=True)))
         if not self.program.curved.any() and not any(term.rule.curved for term in self.program.terms):
             means.append(partial(self.solve, Attempt("HIGHS")))
         for position, attempt in enumerate(means[:attempts]):

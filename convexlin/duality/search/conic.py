@@ -35,16 +35,9 @@ class Attempt:
     cautious: bool = False  # shorter steps, which get an exponential cone past a stall
 
 
-@dataclass(frozen=True)
-class Proposal:
-    claim: str
-    point: Point | None = None
-    tangent: Tangent | None = None
-
-
 def propose(
     program: Program, units: Units, attempt: Attempt, objective_size: float | None = None
-) -> Proposal:
+) -> tuple[Point, Tangent] | None:
     size = objective_size or units.objective
     spans = np.concatenate(
         [term.rule.span(term.of(units.rows)).ravel() for term in program.terms]
@@ -74,8 +67,8 @@ def propose(
             objective = objective + (prices / size) @ value
     links += [r.cone.constraint(matrix[r.rows] @ x + offset[r.rows]) for r in program.restrictions]
     problem = cp.Problem(cp.Minimize(objective), links + constraints)
-    if (claim := _run(problem, program, attempt)) not in cp.settings.SOLUTION_PRESENT or x.value is None:
-        return Proposal(claim)
+    if _run(problem, program, attempt) not in cp.settings.SOLUTION_PRESENT or x.value is None:
+        return None
 
     point = Point(program, basis @ x.value)
     push = program.over_rows([np.ravel(link.dual_value) for link in links]).astype(float) * size / spans
@@ -83,7 +76,7 @@ def propose(
     for term in program.terms:
         if isinstance(term.rule, Quadratic):
             state[term.rows], push[term.rows] = point.rows[term.rows], 0
-    return Proposal(claim, point, Tangent(program, state, np.nan_to_num(push)))
+    return point, Tangent(program, state, np.nan_to_num(push))
 
 
 def suits_interior_point(program: Program) -> bool:

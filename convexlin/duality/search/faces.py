@@ -15,7 +15,7 @@ from scipy import linalg
 
 from convexlin.duality.check.point import Point
 from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.check.units import Units
+from convexlin.duality.check.units import Units, natural_units
 from convexlin.duality.model.affine import Affine, Array
 from convexlin.duality.model.program import Program, Restriction, Term
 from convexlin.duality.model.rules.cones import NegativeSemidefinite, Nonpositive, balance
@@ -41,17 +41,17 @@ class Face:
 def exposed_face(closing: Closing) -> Face | None:
     """The next face. Where there is a Slater point instead, `closing` is offered it."""
     program, units = closing.program, closing.bracket.data_units
-    search = Closing(phase_one(program, units, program.curved), 1e-3)
-    aux_units = search.bracket.data_units
-    proposal = propose(search.program, aux_units, Attempt())
-    if proposal.point is None or proposal.tangent is None:
+    loosened = phase_one(program, units, program.curved)
+    aux_units = natural_units(loosened)
+    if (pair := propose(loosened, aux_units, Attempt())) is None:
         return None
-    if proposal.point.value < -1e-10:
-        closing.restore(Point(program, proposal.point.z[: program.width]), interior=True)
+    rough, multipliers = pair
+    if rough.value < -1e-10:
+        closing.restore(Point(program, rough.z[: program.width]), interior=True)
         if closing.bracket.interior is not None:
             return None
     bare = without_objective(program)
-    for point, state in _exact_solutions(proposal.point, proposal.tangent, program, aux_units)[::-1]:
+    for point, state in _exact_solutions(rough, multipliers, program, aux_units)[::-1]:
         for blur in BLUR:
             z = point.z[: program.width]
             near = Point(bare, np.where(np.abs(z) <= blur * units.columns, 0.0, z))

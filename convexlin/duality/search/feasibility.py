@@ -68,17 +68,13 @@ def farkas_ray(closing: Closing) -> Tangent | None:
     """A certificate of infeasibility. Where there is none, `closing` is offered a feasible point."""
     program, bare = closing.program, without_objective(closing.program)
 
-    def nearest(search: Closing) -> Point | None:
-        return search.bracket.point or (search.latest[0] if search.latest else None)
-
     def certificate(search: Closing) -> Tangent | None:
-        if (tangent := search.bracket.tangent) is None or (point := nearest(search)) is None:
+        if (tangent := search.bracket.tangent) is None or (pair := search.best_pair) is None:
             return None
         ray = Tangent(bare, tangent.state[: program.height])
-        ray.unbalanced = ray.unbalanced & (
-            tangent.slope[: program.width] != ray.slope
-        )  # as they were excused
-        return ray if proves_infeasible(ray, Point(bare, point.z[: program.width])) else None
+        # A slope that phase one let pass is let pass here.
+        ray.unbalanced = ray.unbalanced & (tangent.slope[: program.width] != ray.slope)
+        return ray if proves_infeasible(ray, Point(bare, pair[0].z[: program.width])) else None
 
     def decided(search: Closing) -> bool:
         return search.bracket.upper <= TOUCHING or certificate(search) is not None
@@ -87,6 +83,6 @@ def farkas_ray(closing: Closing) -> Tangent | None:
     search = Closing(loosened, 1e-3, decided)
     search.solve()
     search.persist(2)
-    if (ray := certificate(search)) is None and (point := nearest(search)) is not None:
-        closing.restore(Point(program, point.z[: program.width]))
+    if (ray := certificate(search)) is None and (pair := search.best_pair) is not None:
+        closing.restore(Point(program, pair[0].z[: program.width]))
     return ray

@@ -56,7 +56,8 @@ def best_direction(draft: Draft, program: Program, units: Units) -> Sought:
     columns = np.flatnonzero(~program.is_output)
     draft.box(columns, np.zeros(program.width), units.columns)
     first = Bracket(draft.finish(), 0.0)
-    rough = propose(first.program, first.data_units, Attempt()).point
+    pair = propose(first.program, first.data_units, Attempt())
+    rough = pair[0] if pair else None
     if rough is None or not rough.value < -CLEAR * first.data_units.objective:
         return Sought(None, none_exists=rough is not None)
     # A homogeneous row is met exactly only by exact zeros, so a small price on length removes idle entries.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from convexlin.inputs.arrays import as_dense
 from convexlin.solvers.design import canonical_csr
 from convexlin.solvers.gram import BLOCK_ENTRIES
 
@@ -16,7 +17,7 @@ class Rows:
     def __init__(self, X: Any, codes: np.ndarray) -> None:
         self.dense = not sparse.issparse(X) or X.shape[0] * X.shape[1] <= BLOCK_ENTRIES
         if self.dense:
-            X = X.toarray() if sparse.issparse(X) else X
+            X = as_dense(X)
             low, high = X.min(axis=0), X.max(axis=0)
             self.center, reach = low / 2 + high / 2, high / 2 - low / 2
         else:

@@ -15,6 +15,7 @@ from convexlin.duality.model.affine import Affine, Array, Entries, join
 from convexlin.duality.model.convex_atoms import ABS
 from convexlin.duality.model.program import Program, Term
 from convexlin.duality.model.rules.powers import SQUARE
+from convexlin.inputs.arrays import as_dense
 
 
 def common(values: Array) -> float | None:
@@ -177,7 +178,7 @@ def label_like(root: cp.Expression, shape: tuple[int, int]) -> Iterator[Array]:
     while pending:
         node = pending.pop()
         if isinstance(node, cp.Constant | cp.Parameter) and node.size == shape[0] * shape[1]:
-            value = node.value.toarray() if sparse.issparse(node.value) else np.asarray(node.value)
+            value = np.asarray(as_dense(node.value))
             marks = (value.T if value.shape == shape[::-1] != shape else value).reshape(shape) != 0
             yield from (marks, ~marks)
         elif isinstance(node, special_index) and node.args[0].size == shape[0] * shape[1]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from convexlin.display.algebra.patterns import factors
+from convexlin.inputs.arrays import as_dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,4 +76,4 @@ def reshaped(expression: cp.Expression, shape: tuple[int, ...]) -> cp.Expression
 def dense(expression: cp.Expression) -> np.ndarray:
     """The expression's value as a plain array."""
     value = expression.value
-    return np.asarray(value.toarray() if sparse.issparse(value) else value, float).reshape(expression.shape)
+    return np.asarray(as_dense(value), float).reshape(expression.shape)
