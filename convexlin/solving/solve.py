@@ -15,7 +15,7 @@ from convexlin.duality.model.translation import Translation
 from convexlin.duality.report import Report, Status
 from convexlin.duality.reporting import make_report
 from convexlin.duality.search.closing import Closing
-from convexlin.duality.search.conic import run_quietly, suits_interior_point
+from convexlin.duality.search.conic import Attempt, run_quietly, solver_for, suits_interior_point
 from convexlin.duality.search.diagnosis import Hints, diagnose
 from convexlin.duality.support import require_supported
 from convexlin.duality.verify import check_tolerance, leave_evidence, proposed_tangent
@@ -52,7 +52,7 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
         judge, best = None, diagnosis.best
         if best is not None and diagnosis.outcome not in (Status.INFEASIBLE, Status.UNBOUNDED):
             judge = Judge(best, translation.hidden, closing.units, tol)
-        used = closing.solver or (structure.solver if structure else "CLARABEL")
+        used = closing.solver or (structure.solver if structure else solver_for(closing.program, Attempt()))
         report = make_report(translation, diagnosis, judge, np.zeros(translation.program.height), tol, used)
     if report.status == Status.NOT_OPTIMAL:  # nothing better was found, so this is all that can be said
         report = replace(report, status=Status.INCONCLUSIVE, message=UNRESOLVED, witness=None)

@@ -18,7 +18,7 @@ from convexlin.duality.model.affine import Array
 from convexlin.duality.model.program import Program
 from convexlin.duality.search.absorb import absorb
 from convexlin.duality.search.candidates import Effort, refinements, restorations, systems
-from convexlin.duality.search.conic import Attempt, propose
+from convexlin.duality.search.conic import Attempt, propose, solver_for
 from convexlin.duality.search.factor import QuickSystem
 from convexlin.duality.search.newton import MARGIN
 from convexlin.duality.search.refine import polish, starting_state
@@ -89,7 +89,7 @@ class Closing:
             size = max(size, (1e-12 if trusted else 1e-6) * units.objective) if 0 < size < np.inf else None
         attempt = attempt or Attempt()
         if (pair := propose(self.program, units, attempt, size)) is not None:
-            self.solver = attempt.solver
+            self.solver = solver_for(self.program, attempt)
             self.start(*pair, effort=Effort.USUAL)
 
     def solve_whitened(self) -> None:

@@ -84,8 +84,12 @@ def suits_interior_point(program: Program) -> bool:
     return max(blocks, default=0) <= LARGEST_INTERIOR_SIDE**2
 
 
+def solver_for(program: Program, attempt: Attempt) -> str:
+    return attempt.solver if suits_interior_point(program) else "SCS"
+
+
 def _run(problem: cp.Problem, program: Program, attempt: Attempt) -> str:
-    solver = attempt.solver if suits_interior_point(program) else "SCS"
+    solver = solver_for(program, attempt)
     caution = {"max_step_fraction": 0.8} if attempt.cautious and solver == "CLARABEL" else {}
     return run_quietly(problem, solver, **OPTIONS[solver], **caution)
 
