@@ -131,7 +131,7 @@ def test_logistic_regression_on_separated_data(X, y, infimum):
 
 def test_a_penalty_that_the_loss_dwarfs_still_keeps_the_optimum_finite():
     problem = cl.logistic(1e8 * column(0, 1, 3, 4, 6, 7), [0, 0, 1, 1, 2, 2], 3, 1, sample_weight=[1e8] * 6)
-    assert cl.solve(problem).status != "unattained"
+    assert cl.solve(problem).status in ("optimal", "inconclusive")
 
 
 def test_separation_among_timestamps():

@@ -139,15 +139,21 @@ def test_solve_is_right(name):
         assert problem.value == report.value
 
 
-@pytest.mark.parametrize("solver", ["CLARABEL", "OSQP", "SCS", "HIGHS"])
 @pytest.mark.parametrize("name", EVERY_CASE)
-def test_no_solver_fools_verify(name, solver):
+def test_no_solver_fools_verify(name):
     size, build, answer = EVERY_CASE[name]
-    problem = build(cp.Variable(size))
-    with suppress(cp.SolverError):
-        problem.solve(solver=solver, **({"max_iters": 5000} if solver == "SCS" else {}))
-    if problem.status is None:
-        return
+    answered = []
+    for solver in ("CLARABEL", "OSQP", "SCS", "HIGHS"):
+        problem = build(cp.Variable(size))
+        with suppress(cp.SolverError):  # not every solver takes every problem
+            problem.solve(solver=solver, **({"max_iters": 5000} if solver == "SCS" else {}))
+            answered.append(problem)
+    assert answered
+    for problem in answered:
+        check_verdict(problem, answer)
+
+
+def check_verdict(problem, answer):
     report = cl.verify(problem)
     if isinstance(answer, str):
         assert report.status == answer
