@@ -7,6 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.datasets import load_svmlight_file
+from sklearn.feature_extraction.text import TfidfTransformer
 
 FOLDER = Path(os.environ.get("CONVEXLIN_DATA", Path(__file__).parents[3] / "shared" / "data"))
 SIZES = [(300, 10), (10_000, 50), (100_000, 100)]
@@ -33,17 +37,38 @@ def generated(n: int, d: int, classes: int = 2, kind: str = "plain") -> tuple[np
     return X, y
 
 
-def _svmlight(name: str, dense: bool) -> tuple[Any, np.ndarray]:
-    from sklearn.datasets import load_svmlight_file
+def independent(n: int, d: int, classes: int = 2) -> tuple[np.ndarray, np.ndarray]:
+    """Uncorrelated features, on which gradient methods are at their best."""
+    rng = np.random.default_rng([n, d, classes, 1])
+    X = rng.standard_normal((n, d))
+    scores = X @ rng.standard_normal((d, classes)) * 2 / np.sqrt(d)
+    return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
 
+
+def documents(n: int, words: int, length: int = 60) -> tuple[Any, np.ndarray]:
+    """Sparse rows like those of text: words drawn by Zipf's law, weighted by tf-idf, at unit length."""
+    rng = np.random.default_rng([n, words])
+    chances = 1 / np.arange(10, words + 10)
+    columns = rng.choice(words, n * length, p=chances / chances.sum())
+    counts = sparse.csr_matrix((np.ones(n * length), (np.arange(n).repeat(length), columns)), (n, words))
+    X = TfidfTransformer().fit_transform(counts)
+    scores = X @ (rng.standard_normal(words) * (rng.random(words) < 0.1))
+    return X, (4 * (scores - np.median(scores)) / scores.std() + rng.logistic(size=n) > 0).astype(int)
+
+
+def as_frame(n: int, d: int, classes: int = 2) -> tuple[Any, Any]:
+    """A data frame, which holds its values by column."""
+    X, y = generated(n, d, classes)
+    return pd.DataFrame(X).add_prefix("x"), y
+
+
+def _svmlight(name: str, dense: bool) -> tuple[Any, np.ndarray]:
     X, y = load_svmlight_file(FOLDER / "libsvm" / name)
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)  # some peers take no other
     return X.toarray() if dense else X, (y > 0).astype(int)
 
 
 def _spam() -> tuple[np.ndarray, np.ndarray]:
-    import pandas as pd
-
     table = pd.read_csv(FOLDER / "esl" / "spam.csv")
     return np.ascontiguousarray(table.drop(columns=["test", "spam"]), float), np.array(table["spam"], int)
 

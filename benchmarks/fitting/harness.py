@@ -85,7 +85,7 @@ def _serve(pipe: Connection) -> None:
                 times.append(time.perf_counter() - start)
                 if len(times) == 1:
                     pipe.send(None)
-            pipe.send(Timing(min(times), row.score(result, X, y) if row.score else 1.0))
+            pipe.send(Timing(min(times), row.score(result, getattr(X, "values", X), y) if row.score else 1.0))
         except Exception as error:
             pipe.send(Timing(math.inf, failure=type(error).__name__))
 

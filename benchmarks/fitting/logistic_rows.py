@@ -48,9 +48,13 @@ def row(
     l1_ratio: float = 0.0,
     classes: int = 2,
     all_solvers: bool = False,
+    dense_peers: bool = True,
 ) -> Row:
-    """The stochastic solvers are many times slower than the others on large data, and run if asked for."""
-    solvers = [] if l1_ratio else ["lbfgs", "newton-cholesky", "newton-cg"]
+    """The stochastic solvers are many times slower than the others on large data, and run if asked for.
+
+    `dense_peers` are those that hold a dense Hessian.
+    """
+    solvers = [] if l1_ratio else ["lbfgs", "newton-cg"] + ["newton-cholesky"] * dense_peers
     solvers += ["liblinear"] * (classes == 2)
     solvers += (["saga"] if l1_ratio else ["sag", "saga"]) * all_solvers
     path = "linear_model.LogisticRegression"
@@ -59,7 +63,7 @@ def row(
         peers.append(skglm(C, l1_ratio))
     else:
         peers.append(fitting("sklearnex", f"sklearnex.{path}", C=C, max_iter=1000))
-    if classes == 2:
+    if classes == 2 and dense_peers:
         peers.append(glum(C, l1_ratio))
     ours = fitting("ours", "convexlin.LogisticRegression", C=C, l1_ratio=l1_ratio)
     return Row(name, data, ours, peers, partial(objective, C=C, l1_ratio=l1_ratio), target)

@@ -51,9 +51,12 @@ def rehline(C: float) -> Contender:
     return Contender("ReHLine", "rehline", prepare)
 
 
-def linear_row(name: str, data: Any, target: float, C: float = 1.0, *, libsvm: bool = False) -> Row:
+def linear_row(
+    name: str, data: Any, target: float, C: float = 1.0, *, libsvm: bool = False, dense_peers: bool = True
+) -> Row:
     """The kernel solvers take minutes on large data, and run if asked for."""
-    peers = [fitting("LinearSVC", "sklearn.svm.LinearSVC", C=C, loss="hinge", max_iter=100_000), rehline(C)]
+    peers = [fitting("LinearSVC", "sklearn.svm.LinearSVC", C=C, loss="hinge", max_iter=100_000)]
+    peers += [rehline(C)] * dense_peers
     if libsvm:
         peers += [
             fitting("skglm", "skglm.LinearSVC", C=C),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,9 +12,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning, NotFittedError
 from sklearn.utils.validation import validate_data
 
-from convexlin.blas import serial_blas
-from convexlin.inputs.arrays import Matrix, as_features
+from convexlin.inputs.arrays import Matrix, as_features, check_finite
 from convexlin.inputs.training import TrainingData, training_data
+from convexlin.solvers.design import Design, NonFiniteMoments, make_design
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """Subclasses call `_training_data` in `fit`, and define `decision_function`."""
+    """Subclasses call `_training_data` or `_training_design` in `fit`, and define `decision_function`."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -32,23 +32,33 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> TrainingData:
         """Check the arguments of `fit`, forget any earlier fit, and set `classes_` and `n_features_in_`."""
-        if not (hasattr(y, "shape") or isinstance(y, list | tuple) or y is None):
-            y = np.asarray(y)
-        if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected; it is read as y.ravel().",
-                DataConversionWarning,
-                stacklevel=3,
-            )
-        # BLAS threads that the check of a large X woke would spin on the cores that the fit is about to use.
-        with serial_blas() if getattr(X, "size", 0) > 100_000 else nullcontext():
-            data = training_data(X, y, sample_weight)
+        data = training_data(X, _as_target(y), sample_weight)
+        self._begin_fit(X, data)
+        return data
+
+    def _training_design(
+        self, X: Any, y: Any, sample_weight: Any, intercept: bool = True
+    ) -> tuple[TrainingData, Design]:
+        """Likewise, for the rows of positive weight. The pass that makes their design also finds any NaN."""
+        data = training_data(X, _as_target(y), sample_weight, check_dense=False)
+        present = data.without_absent_rows()
+        check = partial(check_finite, data.X, "X", getattr(X, "columns", None))
+        if present is not data:
+            check()
+        try:
+            design = make_design(present.X, intercept)
+        except NonFiniteMoments:
+            check()
+            raise
+        self._begin_fit(X, present)
+        return present, design
+
+    def _begin_fit(self, X: Any, data: TrainingData) -> None:
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
         if hasattr(X, "columns"):
             validate_data(self, X, skip_check_array=True)
         self.classes_, self.n_features_in_ = data.classes, data.X.shape[1]
-        return data
 
     def _check_fitted(self) -> None:
         if "classes_" not in vars(self):
@@ -129,6 +139,18 @@ class SoftmaxProbabilities(Classifier):
     def predict_log_proba(self, X: Any) -> np.ndarray:
         scores = self._shifted_scores(X)
         return (scores - np.log(np.exp(scores).sum(axis=0))).T
+
+
+def _as_target(y: Any) -> Any:
+    if not (hasattr(y, "shape") or isinstance(y, list | tuple) or y is None):
+        y = np.asarray(y)
+    if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1:
+        warnings.warn(
+            "A column-vector y was passed when a 1d array was expected; it is read as y.ravel().",
+            DataConversionWarning,
+            stacklevel=4,
+        )
+    return y
 
 
 def verify_fit(

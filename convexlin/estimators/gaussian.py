@@ -16,12 +16,12 @@ class GaussianClassifier(SoftmaxProbabilities):
 
     def _scatter(self, X: Any, y: Any, sample_weight: Any, per_class: bool = False) -> ClassScatter:
         """Check the arguments of `fit`, and set `priors_`."""
-        data = self._training_data(X, y, sample_weight).without_absent_rows()
+        data, design = self._training_design(X, y, sample_weight)
         K = len(data.classes)
         priors = None if self.priors is None else as_vector(self.priors, K, "priors")
         if priors is not None and (priors.min() < 0 or abs(priors.sum() - 1) > 1e-5):
             raise ValueError(f"priors must be probabilities that sum to 1, got {priors.tolist()}.")
-        scatter = ClassScatter(data.X, data.codes, K, data.weights, per_class)
+        scatter = ClassScatter(design, data.codes, K, data.weights, per_class)
         priors = scatter.counts if priors is None else priors
         self.priors_ = priors / priors.sum()
         return scatter

@@ -25,8 +25,8 @@ class IndicatorRegression(LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         ridge = as_nonnegative(self.ridge, "ridge")
-        data = self._training_data(X, y, sample_weight).without_absent_rows()
-        fit = solve_indicator(data.X, data.codes, len(data.classes), data.weights, ridge)
+        data, design = self._training_design(X, y, sample_weight)
+        fit = solve_indicator(design, data.codes, len(data.classes), data.weights, ridge)
         self.weights_, self.offsets_, self.coef_, self.intercept_ = fit.w, fit.b, fit.w.T, fit.b
         if len(data.classes) == 2:
             self.coef_, self.intercept_ = fit.w.T[1:] - fit.w.T[:1], fit.b[1:] - fit.b[:1]

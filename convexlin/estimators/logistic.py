@@ -51,7 +51,7 @@ class LogisticRegression(LinearClassifier, SoftmaxProbabilities):
         tol, intercept = as_positive(self.tol, "tol"), _as_flag(self.fit_intercept, "fit_intercept")
         warm = _as_flag(self.warm_start, "warm_start") and hasattr(self, "coef_")
         start = (self.coef_.T, self.intercept_) if warm else None
-        data = self._training_data(X, y, sample_weight).without_absent_rows()
+        data, design = self._training_design(X, y, sample_weight, intercept)
         K = len(data.classes)
         if start is not None and start[0].shape != (self.n_features_in_, 1 if K == 2 else K):
             start = None
@@ -59,7 +59,16 @@ class LogisticRegression(LinearClassifier, SoftmaxProbabilities):
         costs = cost if data.weights is None else cost * data.weights
         l2, l1 = strength * (1 - l1_ratio), strength * l1_ratio
         fit = solve_logistic(
-            data.X, data.codes, K, costs, l2=l2, l1=l1, intercept=intercept, start=start, tol=tol
+            data.X,
+            data.codes,
+            K,
+            costs,
+            l2=l2,
+            l1=l1,
+            intercept=intercept,
+            start=start,
+            tol=tol,
+            design=design,
         )
 
         self.coef_, self.intercept_ = _by_class(fit.w, fit.b)

@@ -10,8 +10,11 @@ from scipy import sparse
 Matrix: TypeAlias = Any  # a two-dimensional float64 ndarray or csr_array
 
 
-def as_features(X: Any, name: str = "X") -> Matrix:
-    """An array, data frame or sparse matrix as a finite float64 ndarray or canonical csr_array."""
+def as_features(X: Any, name: str = "X", *, check_dense: bool = True) -> Matrix:
+    """An array, data frame or sparse matrix as a finite float64 ndarray or canonical csr_array.
+
+    Without `check_dense`, finding NaN or infinity in an ndarray is left to the caller's own first pass.
+    """
     matrix = as_sparse(X, name) if sparse.issparse(X) else as_floats(X, name)
     if matrix.ndim != 2:
         raise ValueError(
@@ -23,7 +26,8 @@ def as_features(X: Any, name: str = "X") -> Matrix:
             raise ValueError(
                 f"{name} has 0 {noun}(s) (shape={matrix.shape}) while a minimum of 1 is required."
             )
-    check_finite(matrix, name, getattr(X, "columns", None))
+    if check_dense or sparse.issparse(matrix):
+        check_finite(matrix, name, getattr(X, "columns", None))
     return matrix
 
 

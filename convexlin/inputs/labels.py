@@ -47,9 +47,10 @@ def encode_array(labels: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]
         if np.count_nonzero(is_high) + np.count_nonzero(labels == low) == len(labels):
             return np.array([low, high], dtype=labels.dtype), is_high.astype(np.intp)
         if labels.dtype.kind in "iu" and low > -MAX_COUNTED and high < MAX_COUNTED:  # nor do small integers
-            offsets = labels.astype(np.intp) - int(low)
+            offsets = np.subtract(labels, int(low), dtype=np.intp, casting="unsafe")
             seen = np.bincount(offsets) > 0
-            return (np.flatnonzero(seen) + int(low)).astype(labels.dtype), (np.cumsum(seen) - 1).take(offsets)
+            codes = offsets if seen.all() else (np.cumsum(seen) - 1).take(offsets)
+            return (np.flatnonzero(seen) + int(low)).astype(labels.dtype), codes
     classes = np.unique(labels)
     return classes, np.searchsorted(classes, labels)
 

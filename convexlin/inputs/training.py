@@ -46,9 +46,9 @@ class TrainingData:
         return TrainingData(self.X[rows], self.classes, self.codes[rows], self.weights[rows])
 
 
-def training_data(X: Any, y: Any, sample_weight: Any = None) -> TrainingData:
+def training_data(X: Any, y: Any, sample_weight: Any = None, *, check_dense: bool = True) -> TrainingData:
     """Check the three together. Every row is kept, so that results line up with the caller's rows."""
-    X = as_features(X)
+    X = as_features(X, check_dense=check_dense)
     classes, codes = as_labels(y, X.shape[0])
     weights = as_weights(sample_weight, X.shape[0])
     if weights is not None and not weights.all():

@@ -5,16 +5,16 @@ stacks of them with one row for each output; scores and per-row values are shape
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from convexlin.solvers import row_kernels
+from convexlin.solvers import row_kernels, sparse_kernels
 from convexlin.solvers.gram import BLOCK_ENTRIES, centred_gram
-from convexlin.solvers.threads import over_rows, total
+from convexlin.solvers.threads import WORK_PER_RANGE, over_rows, total
 
 EPSILON = float(np.finfo(float).eps)
 MAX_BLOCK_ROWS = 8192  # round-off in a sum of repeated values grows with its length
@@ -23,6 +23,11 @@ MAX_COPIED_ENTRIES = 1 << 25
 KERNEL_MAX_OUTPUTS = 16
 # A sparse column whose mean is this many deviations from zero has next to no zeros.
 SPARSE_MAX_OFFSET = 30.0
+SPARSE_WORK = 5  # for one stored entry, in the units of `over_rows`
+
+
+class NonFiniteMoments(ValueError):
+    """A column's variance overflows, or X was not finite to begin with."""
 
 
 class Design(ABC):
@@ -32,7 +37,7 @@ class Design(ABC):
         if not intercept:
             center, variance = np.zeros_like(center), variance + center**2
         if not np.isfinite(variance).all():
-            raise ValueError("X has values too large to square (past about 1e150); rescale its columns")
+            raise NonFiniteMoments("X has values too large to square (past about 1e150); rescale its columns")
         self.X = X
         self.intercept = intercept
         self.n_rows, self.n_features = X.shape
@@ -53,7 +58,8 @@ class Design(ABC):
         """The Gram matrix with the column of ones, whether or not there is an intercept."""
 
     @abstractmethod
-    def _centred(self, rows: slice | np.ndarray) -> np.ndarray: ...
+    def centred(self, rows: slice | np.ndarray) -> np.ndarray:
+        """Some rows of X − center, as a dense array."""
 
     @abstractmethod
     def _row_norms(self) -> np.ndarray: ...
@@ -76,9 +82,14 @@ class Design(ABC):
         gram = self._gram(rows, np.ones(len(rows)) if weights is None else weights)
         return gram if self.intercept else gram[:-1, :-1].copy()
 
+    def sampled_gram(self, weights: np.ndarray, stride: float) -> np.ndarray:
+        """An unbiased estimate of `gram(weights)`, from one row for each `stride` of weight·‖a‖²."""
+        rows, reweighted = row_kernels.sample_rows(weights, self.row_norms, stride + 1e-300)
+        return self.gram(reweighted, rows)
+
     def take(self, rows: slice | np.ndarray) -> np.ndarray:
         """Some rows of A as a dense array."""
-        centred = self._centred(rows)
+        centred = self.centred(rows)
         block = np.ones((len(centred), self.size))
         np.multiply(centred, self.factor, out=block[:, : self.n_features])
         return block
@@ -119,8 +130,7 @@ class Design(ABC):
 
 class DenseDesign(Design):
     def __init__(self, X: np.ndarray, intercept: bool) -> None:
-        # The kernels are fastest on rows that are contiguous, but a large X is not worth a copy.
-        X = np.asarray(X, dtype=float, order="K" if X.size > MAX_COPIED_ENTRIES else "C")
+        X = _by_rows(np.asarray(X, dtype=float))
         first = X[0].copy()
 
         def moments(start: int, stop: int) -> np.ndarray:
@@ -129,8 +139,8 @@ class DenseDesign(Design):
             return out
 
         # Deviations from the first row: an offset cannot cancel, and a constant column gives exactly zero.
-        mean, square = total(over_rows(moments, len(X), X.size)) / len(X)
         with np.errstate(over="ignore", invalid="ignore"):
+            mean, square = total(over_rows(moments, len(X), X.size)) / len(X)
             super().__init__(X, first + mean, np.maximum(square - mean**2, 0.0), intercept)
 
     def _dot(self, theta: np.ndarray) -> np.ndarray:
@@ -163,7 +173,7 @@ class DenseDesign(Design):
     def _gram(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return centred_gram(self.X, rows, weights, self.center, self.factor)
 
-    def _centred(self, rows: slice | np.ndarray) -> np.ndarray:
+    def centred(self, rows: slice | np.ndarray) -> np.ndarray:
         return self.X[rows] - self.center
 
     def _row_norms(self) -> np.ndarray:
@@ -195,39 +205,41 @@ class SparseDesign(Design):
             self._mean, variance = _sparse_moments(self._stored)
         super().__init__(X, shift + self._mean, variance, intercept)
         self._mean = self._mean * intercept
-        self._transposed = self._stored.T
+        self._arrays = sparse_kernels.csr_arrays(self._stored)
 
     def _dot(self, theta: np.ndarray) -> np.ndarray:
         w = theta[:, : self.n_features] * self.factor
-        b = theta[:, -1] - w @ self._mean if self.intercept else np.zeros(len(theta))
-        return np.add((self._stored @ w.T).T, b[:, None], order="C")
+        b = theta[:, -1] - np.einsum("kj,j", w, self._mean) if self.intercept else np.zeros(len(theta))
+        out = np.empty((len(theta), self.n_rows))
+        over_rows(
+            lambda i, j: sparse_kernels.fill_scores(self._arrays, i, j, w, b, out),
+            self.n_rows,
+            SPARSE_WORK * self._stored.nnz * len(theta),
+        )
+        return out
 
     def _tdot(self, values: np.ndarray) -> np.ndarray:
-        out, totals = np.empty((len(values), self.size)), values.sum(axis=1, keepdims=True)
-        out[:, : self.n_features] = ((self._transposed @ values.T).T - totals * self._mean) * self.factor
-        out[:, self.n_features :] = totals
-        return out
+        d = self.n_features
+        out = _column_sums(sparse_kernels.row_sums, self._stored, np.ascontiguousarray(values))
+        out[:, :d] -= out[:, d:] * self._mean
+        out[:, :d] *= self.factor
+        return np.ascontiguousarray(out[:, : self.size])
 
     def _gram(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return centred_gram(self._stored, rows, weights, self._mean, self.factor)
 
-    def _centred(self, rows: slice | np.ndarray) -> np.ndarray:
+    def centred(self, rows: slice | np.ndarray) -> np.ndarray:
         return self._stored[rows].toarray() - self._mean
 
-    @cached_property
-    def _squares(self) -> Any:
-        X = self._stored
-        return sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape)
-
     def _row_norms(self) -> np.ndarray:
-        weight = self.factor**2
-        cross = self._stored @ (self._mean * weight)
-        return np.maximum(self._squares @ weight - 2 * cross + self._mean**2 @ weight, 0.0)
+        return sparse_kernels.row_norms(self._arrays, self._mean, self.factor)
 
     def diagonal(self, weights: np.ndarray) -> np.ndarray:
-        totals = weights.sum(axis=-1, keepdims=True)
-        spread = weights @ self._squares - 2 * (weights @ self._stored) * self._mean + totals * self._mean**2
-        return np.concatenate([np.maximum(spread, 0.0) * self.factor**2, totals], axis=-1)[..., : self.size]
+        if weights.ndim > 1:
+            return np.array([self.diagonal(line) for line in weights])
+        (sums, squares), whole = _column_sums(sparse_kernels.moments, self._stored, weights).T, weights.sum()
+        spread = np.maximum(squares - (2 * sums - whole * self._mean) * self._mean, 0.0)
+        return np.append(spread * self.factor**2, whole)[: self.size]
 
 
 def make_design(X: Any, intercept: bool = True) -> Design:
@@ -242,15 +254,32 @@ def make_design(X: Any, intercept: bool = True) -> Design:
 
 def canonical_csr(X: Any) -> Any:
     """X as float CSR with sorted, distinct indices; the caller's arrays are never changed."""
-    X = sparse.csr_array(X, dtype=float)
+    if not isinstance(X, sparse.csr_array) or X.dtype != float:  # a new wrapper would check its order again
+        X = sparse.csr_array(X, dtype=float)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
     return X
 
 
+def _by_rows(X: np.ndarray) -> np.ndarray:
+    """The kernels are fastest on rows that are contiguous, but a large X is not worth a copy."""
+    if X.flags.c_contiguous or X.size > MAX_COPIED_ENTRIES:
+        return X
+    copy = np.empty(X.shape)
+    over_rows(lambda i, j: np.copyto(copy[i:j], X[i:j]), len(X), 4 * X.size)
+    return copy
+
+
+def _column_sums(sums: Callable[..., np.ndarray], X: Any, weights: np.ndarray) -> np.ndarray:
+    """A sparse kernel's sums over all the rows. Each range has sums of its own, so wide data gets few."""
+    (n, d), arrays = X.shape, sparse_kernels.csr_arrays(X)
+    work = min(SPARSE_WORK * X.nnz * weights.size / n, WORK_PER_RANGE * X.nnz / (5 * d))
+    return total(over_rows(lambda i, j: sums(arrays, i, j, weights, d), n, work))
+
+
 def _sparse_moments(X: Any) -> tuple[np.ndarray, np.ndarray]:
-    n, d = X.shape
-    mean = np.bincount(X.indices, X.data, d) / n
     with np.errstate(over="ignore", invalid="ignore"):
-        return mean, np.maximum(np.bincount(X.indices, X.data**2, d) / n - mean**2, 0.0)
+        sums, squares = _column_sums(sparse_kernels.moments, X, np.ones(X.shape[0])).T
+        mean = sums / X.shape[0]
+        return mean, np.maximum(squares / X.shape[0] - mean**2, 0.0)

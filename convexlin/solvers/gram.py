@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from convexlin.solvers import row_kernels
+from convexlin.solvers import row_kernels, sparse_kernels
 from convexlin.solvers.threads import over_rows, total
 
 BLOCK_ENTRIES = 1 << 20
 # Past this size BLAS on centred blocks beats the kernel that centres on the fly.
-KERNEL_MAX_FEATURES = 256
+KERNEL_MAX_FEATURES = 1000
 
 
 def gram_work(n_rows: int, n_features: int) -> float:
@@ -47,10 +47,10 @@ def _sparse_gram(
     d = X.shape[1]
     gram = total(
         over_rows(
-            lambda i, j: row_kernels.sparse_gram(X.data, X.indices, X.indptr, rows[i:j], weights[i:j], d),
+            lambda i, j: sparse_kernels.gram(sparse_kernels.csr_arrays(X), rows[i:j], weights[i:j], d),
             len(rows),
             # Each range has a matrix of its own, which is only worth it while that is small.
-            2 * len(rows) * (X.nnz / X.shape[0]) ** 2 * (d <= 4 * KERNEL_MAX_FEATURES),
+            2 * len(rows) * (X.nnz / X.shape[0]) ** 2 * (d <= KERNEL_MAX_FEATURES),
         )
     )
     gram += np.tril(gram, -1).T

@@ -1,10 +1,8 @@
 """Least squares on the one-hot matrix Y, where AᵀY is the class sums and so comes free with AᵀA."""
 
-from typing import Any
-
 import numpy as np
 
-from convexlin.solvers.design import Design, make_design
+from convexlin.solvers.design import Design
 from convexlin.solvers.least_squares import (
     SMALL,
     LeastSquaresFit,
@@ -20,16 +18,16 @@ MAX_CONDITION = 1e5
 
 
 def solve_indicator(
-    X: Any, codes: np.ndarray, n_classes: int, weights: np.ndarray | None, ridge: float
+    design: Design, codes: np.ndarray, n_classes: int, weights: np.ndarray | None, ridge: float
 ) -> LeastSquaresFit:
     """In one pass over well-conditioned data; otherwise by the general solver, which refines on residuals."""
-    n, d = X.shape
+    n, d = design.X.shape
     if d < min(n, SMALL):
         with blas_for(d):
-            fit = _from_class_sums(make_design(X), codes, n_classes, weights, ridge)
+            fit = _from_class_sums(design, codes, n_classes, weights, ridge)
         if fit is not None:
             return fit
-    return solve_least_squares(X, np.equal.outer(np.arange(n_classes), codes).T, weights, ridge=ridge)
+    return solve_least_squares(design.X, np.equal.outer(np.arange(n_classes), codes).T, weights, ridge=ridge)
 
 
 def _from_class_sums(

@@ -1,23 +1,25 @@
 """Compiled products with a data matrix that is centred on the fly, so that no centred copy is needed."""
 
-from typing import Any
-
-import numba
 import numpy as np
 
-# Sums may be reordered, which lets them vectorise; NaN and infinity keep their meaning.
-kernel: Any = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
-
-PANEL_ROWS = 256
+from convexlin.solvers.compiling import kernel
+from convexlin.solvers.registers import BLOCK_ROWS, CACHE_LINE, add_strip, aligned_zeros, prefetch
 
 
 @kernel
 def add_moments(X: np.ndarray, shift: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
-    for i in range(X.shape[0]):
+    """Add up the deviations from `shift` and their squares, four rows at a time."""
+    n = len(X)
+    for i in range(0, n - 3, 4):
         for j in range(X.shape[1]):
-            deviation = X[i, j] - shift[j]
-            sums[j] += deviation
-            squares[j] += deviation * deviation
+            c = shift[j]
+            a0, a1, a2, a3 = X[i, j] - c, X[i + 1, j] - c, X[i + 2, j] - c, X[i + 3, j] - c
+            sums[j] += a0 + a1 + a2 + a3
+            squares[j] += a0 * a0 + a1 * a1 + a2 * a2 + a3 * a3
+    for i in range(n - n % 4, n):
+        for j in range(X.shape[1]):
+            sums[j] += X[i, j] - shift[j]
+            squares[j] += (X[i, j] - shift[j]) ** 2
 
 
 @kernel
@@ -92,61 +94,30 @@ def add_row_sums(
 
 
 @kernel
-def _add_panel_product(panel: np.ndarray, length: int, out: np.ndarray) -> None:
-    """The lower triangle of panel·panelᵀ, in 4 × 4 tiles whose sums stay in registers."""
-    for j in range(0, panel.shape[0], 4):
-        a0, a1, a2, a3 = panel[j], panel[j + 1], panel[j + 2], panel[j + 3]
-        for k in range(0, j + 1, 4):
-            b0, b1, b2, b3 = panel[k], panel[k + 1], panel[k + 2], panel[k + 3]
-            s00 = s01 = s02 = s03 = s10 = s11 = s12 = s13 = 0.0
-            s20 = s21 = s22 = s23 = s30 = s31 = s32 = s33 = 0.0
-            for i in range(length):
-                u0, u1, u2, u3, v0, v1, v2, v3 = a0[i], a1[i], a2[i], a3[i], b0[i], b1[i], b2[i], b3[i]
-                s00, s01, s02, s03 = s00 + u0 * v0, s01 + u0 * v1, s02 + u0 * v2, s03 + u0 * v3
-                s10, s11, s12, s13 = s10 + u1 * v0, s11 + u1 * v1, s12 + u1 * v2, s13 + u1 * v3
-                s20, s21, s22, s23 = s20 + u2 * v0, s21 + u2 * v1, s22 + u2 * v2, s23 + u2 * v3
-                s30, s31, s32, s33 = s30 + u3 * v0, s31 + u3 * v1, s32 + u3 * v2, s33 + u3 * v3
-            tile = (s00, s01, s02, s03, s10, s11, s12, s13, s20, s21, s22, s23, s30, s31, s32, s33)
-            for t in range(16):
-                out[j + t // 4, k + t % 4] += tile[t]
-
-
-@kernel
 def dense_gram(
     X: np.ndarray, rows: np.ndarray, weights: np.ndarray, center: np.ndarray, factor: np.ndarray
 ) -> np.ndarray:
-    """Σ weights[t]·a aᵀ over a = (factor·(X[rows[t]] − center), 1)."""
+    """Σ weights[t]·a aᵀ over a = (factor·(X[rows[t]] − center), 1), a panel of rows at a time."""
     d = X.shape[1]
-    padded = (d + 4) // 4 * 4
-    # Aligned to cache lines; the spare columns keep the panel's rows from sharing cache sets.
-    store = np.zeros(padded * (PANEL_ROWS + 8) + 8)
-    skip = (64 - np.int64(store.ctypes.data) % 64) // 8
-    panel = store[skip : skip + padded * (PANEL_ROWS + 8)].reshape(padded, PANEL_ROWS + 8)
-    lower = np.zeros((padded, padded))
-    for start in range(0, len(rows), PANEL_ROWS):
-        length = min(PANEL_ROWS, len(rows) - start)
-        # Four rows at a time keep more reads from memory in flight. Repeats past the end are never used.
-        for t in range(0, length, 4):
-            t0, last = start + t, start + length - 1
-            t1, t2, t3 = min(t0 + 1, last), min(t0 + 2, last), min(t0 + 3, last)
-            x0, x1, x2, x3 = X[rows[t0]], X[rows[t1]], X[rows[t2]], X[rows[t3]]
-            r0, r1, r2, r3 = (
-                np.sqrt(weights[t0]),
-                np.sqrt(weights[t1]),
-                np.sqrt(weights[t2]),
-                np.sqrt(weights[t3]),
-            )
+    size = (d + BLOCK_ROWS) // BLOCK_ROWS * BLOCK_ROWS
+    height = 32 if d < 256 else 64  # the panel stays in the first cache, unless the sums leave the second
+    panel, lower = aligned_zeros(height, size), aligned_zeros(size, size)
+    for start in range(0, len(rows), height):
+        length = min(height, len(rows) - start)
+        for t in range(length):
+            i, root = rows[start + t], np.sqrt(weights[start + t])
             for j in range(d):
-                c, line = center[j], panel[j, t:]
-                line[0], line[1], line[2], line[3] = (
-                    (x0[j] - c) * r0,
-                    (x1[j] - c) * r1,
-                    (x2[j] - c) * r2,
-                    (x3[j] - c) * r3,
-                )
-            line = panel[d, t:]
-            line[0], line[1], line[2], line[3] = r0, r1, r2, r3
-        _add_panel_product(panel, length, lower)
+                panel[t, j] = (X[i, j] - center[j]) * root
+            panel[t, d] = root
+        ahead = following = start + length
+        for j in range(0, size, BLOCK_ROWS):
+            # The next panel's rows arrive at the pace at which this one is multiplied.
+            stop = j + BLOCK_ROWS
+            while ahead < len(rows) and (ahead - following) * size * size < height * stop * stop:
+                for k in range(0, d + CACHE_LINE // 8 - 1, CACHE_LINE // 8):
+                    prefetch(X, rows[ahead], k)
+                ahead += 1
+            add_strip(panel, panel, length, j, np.int64(0), stop, lower)
     out = np.empty((d + 1, d + 1))
     for j in range(d + 1):
         for k in range(j + 1):
@@ -157,18 +128,19 @@ def dense_gram(
 
 
 @kernel
-def sparse_gram(
-    data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, rows: np.ndarray, weights: np.ndarray, d: int
-) -> np.ndarray:
-    """The lower triangle of Σ weights[t]·a aᵀ over a = (X[rows[t]], 1), for CSR with sorted indices."""
-    out = np.zeros((d + 1, d + 1))
-    for t in range(len(rows)):
-        first, last = np.uint64(indptr[rows[t]]), np.uint64(indptr[rows[t] + 1])
-        for s in range(first, last):
-            value, column = weights[t] * data[s], np.uint64(indices[s])
-            line = out[column]
-            for u in range(first, s + np.uint64(1)):
-                line[np.uint64(indices[u])] += value * data[u]
-            out[d, column] += value
-        out[d, d] += weights[t]
-    return out
+def sample_rows(weights: np.ndarray, norms: np.ndarray, stride: float) -> tuple[np.ndarray, np.ndarray]:
+    """About one row for each `stride` of weight·norm, reweighted so that weighted sums stay unbiased.
+
+    A row with a rare or extreme feature has a large norm, and is certain to be taken. The others face
+    multiples of the golden ratio, which spread evenly over sorted and periodic data alike.
+    """
+    rows, count = np.empty(len(weights) + 1, np.int64), 0
+    draw = np.float64(stride).view(np.int64) >> 8  # so that two samples' errors are not the same
+    for i in range(len(weights)):
+        draw = (draw + 0x9E3779B9) & 0xFFFFFFFF
+        rows[count] = i
+        count += weights[i] * norms[i] > draw * (stride / 2**32)
+    reweighted = np.empty(count)
+    for t in range(count):
+        reweighted[t] = max(weights[rows[t]], stride / norms[rows[t]])
+    return rows[:count], reweighted

@@ -1,15 +1,18 @@
 """Class means and within-class scatter, and the maps that whiten blends of that scatter."""
 
+from bisect import bisect
 from collections.abc import Iterable
-from itertools import chain
-from typing import Any, NamedTuple
+from itertools import accumulate, chain, groupby
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
-from convexlin.solvers.design import Design, make_design
+from convexlin.solvers.design import DenseDesign, Design
 from convexlin.solvers.gram import gram_work
 from convexlin.solvers.roots import inverse_root, resolved_directions, stacked_root
-from convexlin.solvers.threads import WORK_PER_RANGE, blas_for, over_rows
+from convexlin.solvers.row_kernels import dense_gram
+from convexlin.solvers.threads import blas_for, over_rows, total
 
 # The variance, as a share of the total, that stands in for none: small enough that a direction which
 # separates perfectly outweighs the others, and large enough that their evidence survives round-off.
@@ -41,9 +44,14 @@ class ClassScatter:
     """For rows of positive weight, with every class present."""
 
     def __init__(
-        self, X: Any, codes: np.ndarray, n_classes: int, weights: np.ndarray | None, per_class: bool = False
+        self,
+        design: Design,
+        codes: np.ndarray,
+        n_classes: int,
+        weights: np.ndarray | None,
+        per_class: bool = False,
     ) -> None:
-        self.design = design = make_design(X)
+        self.design = design
         n, d = design.n_rows, design.n_features
         self._wide = d > max(n, SMALL)
         _check_size(n, d, n_classes if per_class else 1)
@@ -164,15 +172,21 @@ def class_members(codes: np.ndarray, n_classes: int) -> list[np.ndarray]:
 def class_grams(
     design: Design, members: list[np.ndarray], weights: np.ndarray | None
 ) -> Iterable[np.ndarray]:
-    """Each class's weighted Gram matrix. Classes too small to spread over the cores share them instead."""
+    """Each class's weighted Gram matrix. Small ones are made together, in equal shares of the rows."""
+    if not isinstance(design, DenseDesign) or design.size > SMALL:
+        return (design.gram(None if weights is None else weights[rows], rows) for rows in members)
+    starts, ones = list(accumulate(map(len, members), initial=0)), np.ones(design.n_rows)
 
-    def gram(rows: np.ndarray) -> np.ndarray:
-        return design.gram(None if weights is None else weights[rows], rows)
+    def pieces(start: int, stop: int) -> list[tuple[int, np.ndarray]]:
+        found = []
+        for k in range(bisect(starts, start) - 1, bisect(starts, stop - 1)):
+            rows = members[k][max(start - starts[k], 0) : stop - starts[k]]
+            own = ones[: len(rows)] if weights is None else weights[rows]
+            found.append((k, dense_gram(design.X, rows, own, design.center, design.factor)))
+        return found
 
-    work = gram_work(design.n_rows, design.n_features)
-    if not 2 * WORK_PER_RANGE <= work < 2 * WORK_PER_RANGE * len(members) or design.size > SMALL:
-        return map(gram, members)
-    return chain(*over_rows(lambda i, j: list(map(gram, members[i:j])), len(members), work))
+    parts = chain(*over_rows(pieces, design.n_rows, gram_work(design.n_rows, design.n_features)))
+    return (total(gram for _, gram in group) for _, group in groupby(parts, itemgetter(0)))
 
 
 def _check_size(n: int, d: int, matrices: int) -> None:

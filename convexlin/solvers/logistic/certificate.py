@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexlin.solvers.design import EPSILON
+from convexlin.solvers.logistic.kernels import shift_log_odds
 from convexlin.solvers.logistic.losses import Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
 
@@ -71,12 +72,11 @@ def estimated_gap(loss: Loss, penalty: Penalty, point: Point) -> float:
 def _balanced(loss: Loss, residuals: np.ndarray) -> np.ndarray:
     """Move the intercepts to first order until each class's probabilities sum to its labels."""
     excess = np.einsum("ki,i->k", residuals, loss.costs)
-    curvature = loss.curvature(residuals)
-    totals = np.einsum("ki,i->k", curvature, loss.costs)
+    totals = np.einsum("ki,i->k", loss.curvature(residuals), loss.costs)
     if not totals.max() > 0:
         return residuals
     if loss.outputs == 1:
-        return loss.clip(residuals - curvature * (excess / totals))
+        return shift_log_odds(residuals, loss.codes, -excess[0] / totals[0])
     p = loss.probabilities(residuals)
     hessian = -np.einsum("ji,ki->jk", p * loss.costs, p)
     np.fill_diagonal(hessian, np.where(totals > 0, totals * (1 + 1e-14), 1.0))

@@ -19,6 +19,8 @@ from convexlin.solvers.threads import blas_for
 MAX_ROW_SPACE_ENTRIES = 50_000_000
 WORKING_SET_FEATURES = 150
 
+Guess = tuple[np.ndarray, np.ndarray | float] | None
+
 
 class TooManyCoefficients(ValueError):
     """With no penalty, the Hessian must fit in memory."""
@@ -70,13 +72,15 @@ def solve_logistic(
     l2: float = 1.0,
     l1: float = 0.0,
     intercept: bool = True,
-    start: tuple[np.ndarray, np.ndarray | float] | None = None,
+    start: Guess = None,
     tol: float = 1e-8,
+    design: Design | None = None,
 ) -> LogisticSolution:
     """Solve to a relative duality gap of `tol`.
 
     X is a finite array or sparse matrix, `codes` each row's class from 0 to n_classes − 1, and `costs` not
-    negative. With an intercept, every class needs a row of positive cost. `start` is a (w, b) to begin from.
+    negative. With an intercept, every class needs a row of positive cost. `start` is a (w, b) to begin from,
+    and `design` is that of X, if the caller has made it.
     """
     codes = all_codes = np.array(codes, dtype=np.intp)
     row_costs = np.empty(len(codes))
@@ -87,12 +91,13 @@ def solve_logistic(
         codes, row_costs = codes[present], row_costs[present]
     if intercept and not np.bincount(codes, minlength=n_classes).all():
         raise ValueError("codes: with an intercept, every class needs a row of positive cost")
-    design = make_design(X, intercept)
+    if design is None or present is not None:
+        design = make_design(X, intercept)
     loss = make_loss(design, codes, row_costs, n_classes)
     penalty = Penalty(design, l1, l2)
     # The line search rejects what overflows.
     with np.errstate(over="ignore", invalid="ignore"), blas_for(min(loss.size, loss.outputs * len(codes))):
-        outcome, separation = _solve(loss, penalty, _starting_point(loss, penalty, start), tol)
+        outcome, separation = _solve(loss, penalty, start, tol)
 
     def by_row(values: np.ndarray) -> np.ndarray:
         if present is not None:
@@ -119,9 +124,7 @@ def _coefficients(design: Design, theta: np.ndarray) -> tuple[np.ndarray, np.nda
     return (w[0], b.reshape(())) if len(theta) == 1 else (w.T, b - b.sum() / len(b))
 
 
-def _starting_point(
-    loss: Loss, penalty: Penalty, start: tuple[np.ndarray, np.ndarray | float] | None
-) -> Point:
+def _starting_point(loss: Loss, penalty: Penalty, start: Guess) -> Point:
     point = loss.at(loss.intercept_only())
     if start is None:
         return point
@@ -132,11 +135,11 @@ def _starting_point(
     return given if given.loss + penalty.value(theta) < point.loss else point
 
 
-def _solve(loss: Loss, penalty: Penalty, start: Point, tol: float) -> tuple[Outcome, Separation | None]:
+def _solve(loss: Loss, penalty: Penalty, guess: Guess, tol: float) -> tuple[Outcome, Separation | None]:
     design = loss.design
     n, d = design.n_rows, design.n_features
     if penalty.has_l1 and d > WORKING_SET_FEATURES and (50 * d > n or d > 1000):
-        return minimise_on_working_sets(loss, penalty, start, tol), None
+        return minimise_on_working_sets(loss, penalty, _starting_point(loss, penalty, guess), tol), None
     reducible = (
         not penalty.has_l1
         and d > max(1.5 * n, 50)
@@ -145,6 +148,7 @@ def _solve(loss: Loss, penalty: Penalty, start: Point, tol: float) -> tuple[Outc
     )
     if reducible and (not penalty.has_l2 or (isinstance(design.X, np.ndarray) and n <= 500)):
         return _solve_in_row_space(loss, penalty, tol)
+    start = _starting_point(loss if loss.has_heavy_rows else loss.rough, penalty, guess)
     if penalty.count:
         return minimise_penalised(loss, penalty, start, tol), None
     if loss.size > MAX_DIRECT_SIZE:
@@ -157,7 +161,7 @@ def _solve(loss: Loss, penalty: Penalty, start: Point, tol: float) -> tuple[Outc
 
 def _solve_in_row_space(loss: Loss, penalty: Penalty, tol: float) -> tuple[Outcome, Separation | None]:
     design = loss.design
-    coordinates, basis = row_space(loss, penalty.has_l2)
+    coordinates, lift = row_space(loss, penalty.has_l2)
     small = loss.on(make_design(coordinates, design.intercept))
 
     if not penalty.has_l2:  # a short column carries the round-off of the longest
@@ -166,10 +170,10 @@ def _solve_in_row_space(loss: Loss, penalty: Penalty, tol: float) -> tuple[Outco
 
     def lifted(theta: np.ndarray) -> np.ndarray:
         v, b = small.design.to_original(theta)
-        w = v @ basis.T
+        w = lift(v)
         return design.from_original(w, b - w @ design.center)
 
-    outcome, separation = _solve(small, penalty.on(small.design), small.at(small.intercept_only()), tol / 2)
+    outcome, separation = _solve(small, penalty.on(small.design), None, tol / 2)
     point = loss.at(lifted(outcome.point.theta))
     outcome = outcome._replace(point=point, value=point.loss + penalty.value(point.theta))
     return outcome, separation and separation._replace(direction=lifted(separation.direction))

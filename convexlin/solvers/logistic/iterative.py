@@ -10,7 +10,8 @@ from convexlin.solvers.logistic.steps import DirectSteps
 
 MAX_DIRECT_SIZE = 5_000
 MAX_PRODUCTS = 3_000
-FEWEST_PRODUCTS = 60
+FEWEST_PRODUCTS = 25  # that a factorisation must cost before they are tried
+FEW_PRODUCTS = 3
 
 Product = Callable[[np.ndarray], np.ndarray]
 
@@ -25,7 +26,7 @@ class IterativeSteps:
         self.loss, self.penalty, self._budget = loss, penalty, budget
         self._direct: DirectSteps | None = None
         self._first_size: float | None = None
-        self._strictness = 1.0
+        self._strictness, self._products = 1.0, 0
 
     @property
     def exact(self) -> bool:
@@ -47,14 +48,23 @@ class IterativeSteps:
     def step(self, point: Point) -> np.ndarray:
         if self._direct is not None:
             return self._direct.step(point)
-        loss, l2 = self.loss, self.penalty.l2
+        # A step is far less accurate than single precision, until the method has been sharpened.
+        loss, l2 = self.loss.rough if self._strictness == 1 else self.loss, self.penalty.l2
         gradient = point.gradient + l2 * point.theta
-        diagonal = loss.design.diagonal(loss.curvature(point.residuals) * loss.costs) + l2 + TINY
+        weights = loss.curvature(point.residuals) * loss.costs
+        # The columns are standardised, so the weights' sum will do until steps take many products.
+        many, self._products = self._products > FEW_PRODUCTS, 0
+        diagonal = (loss.design.diagonal(weights) if many else weights.sum(axis=1, keepdims=True)) + l2 + TINY
         if loss.outputs > 1 and not self.penalty.has_l1:
             diagonal[:] = diagonal.mean(axis=0)  # alike for all classes, so that steps stay centred
 
         def product(v: np.ndarray) -> np.ndarray:
-            return loss.design.tdot(loss.response(point.residuals, loss.design.dot(v)) * loss.costs) + l2 * v
+            self._products += 1
+            scores = loss.design.dot(v)
+            scores *= weights if loss.outputs == 1 else loss.costs
+            image = loss.design.tdot(scores if loss.outputs == 1 else loss.response(point.residuals, scores))
+            image += l2 * v
+            return image
 
         if self.penalty.has_l1:
             step, finished = self._proximal(product, gradient, diagonal, point.theta)

@@ -5,16 +5,12 @@ vectorising, and would then cost as much as the pass over the data.
 """
 
 import math
-from typing import Any
 
-import numba
 import numpy as np
 
-from convexlin.solvers.row_kernels import add_row_sums, fill_scores, kernel
-
-# The order of these sums is what keeps small losses accurate, so it is not left to the compiler.
-ordered = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-inlined: Any = numba.njit(cache=True, error_model="numpy", fastmath={"contract"}, forceinline=True)
+from convexlin.solvers.compiling import inlined, kernel, ordered
+from convexlin.solvers.row_kernels import add_row_sums, fill_scores
+from convexlin.solvers.tiles import TILE_ROWS, add_tile_sums, tile_scores
 
 LN2_HIGH, LN2_LOW = 0.693145751953125, 1.42860682030941723212e-6
 EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
@@ -136,29 +132,68 @@ def dense_sweep(
 
 
 @kernel
-def sample_rows(weights: np.ndarray, norms: np.ndarray, stride: float) -> tuple[np.ndarray, np.ndarray]:
-    """About one row for each `stride` of weight·norm, reweighted so that weighted sums stay unbiased.
+def rough_sweep(
+    tiles: np.ndarray,
+    start: int,
+    stop: int,
+    theta: np.ndarray,
+    codes: np.ndarray,
+    costs: np.ndarray,
+    residuals: np.ndarray,
+) -> tuple[float, np.ndarray]:
+    """`dense_sweep` over a range of single-precision tiles."""
+    scores, gradient, total = np.empty((len(theta), TILE_ROWS)), np.zeros(theta.shape), 0.0
+    work = np.zeros(TILE_ROWS, np.float32)
+    for t in range(start, stop):
+        first, last = t * TILE_ROWS, min((t + 1) * TILE_ROWS, len(codes))
+        tile_scores(tiles[t], theta, work, scores, np.int64(0))
+        total += row_losses(scores, codes[first:last], costs[first:last], residuals, first)
+        scores[:, last - first :] = 0.0
+        add_tile_sums(tiles[t], scores, np.int64(0), np.bool_(False), work, gradient)
+    return total, gradient
 
-    A row with a rare or extreme feature has a large norm, and is certain to be taken. The others are drawn
-    one from each stretch of rows, at a place that varies, so neither sorted nor periodic data misleads.
-    """
-    rows, reweighted = np.empty(len(weights), np.int64), np.empty(len(weights))
-    count, passed, stretch, state, target = 0, 0.0, 0, 12345, 0.5 * stride
-    for i in range(len(weights)):
-        mass = weights[i] * norms[i]
-        if mass >= stride:
-            rows[count], reweighted[count] = i, weights[i]
-            count += 1
-            continue
-        passed += mass
-        hits = 0
-        while passed > target:
-            hits, stretch, state = hits + 1, stretch + 1, (state * 1103515245 + 12345) & 0x7FFFFFFF
-            target = (stretch + state / 0x80000000) * stride
-        if hits:
-            rows[count], reweighted[count] = i, hits * stride / norms[i]
-            count += 1
-    return rows[:count], reweighted[:count]
+
+@kernel
+def entropy(residuals: np.ndarray, costs: np.ndarray) -> float:
+    """Σ cost·H(p). A residual above zero is a wrong class's p, and one below is the own class's p − 1."""
+    terms, both, total = np.empty(CHUNK_ROWS), len(residuals) == 1, 0.0
+    for k in range(len(residuals)):
+        for first in range(0, len(costs), CHUNK_ROWS):
+            part, weights = residuals[k, first : first + CHUNK_ROWS], costs[first:]
+            _entropy_terms(part, both, terms)
+            for i in range(len(part)):
+                total += weights[i] * terms[i]
+    return total
+
+
+@ordered
+def _entropy_terms(residuals: np.ndarray, both: bool, out: np.ndarray) -> None:
+    for i in range(len(residuals)):
+        x = abs(residuals[i])
+        wrong = x * log1p_positive((1.0 - x) / (x + 1e-300))
+        own = (1.0 - x) * log1p_positive(x / (1.0 - x + 1e-300))
+        out[i] = wrong + own if both else wrong if residuals[i] > 0 else own
+
+
+@kernel
+def curvatures(residuals: np.ndarray) -> np.ndarray:
+    out = np.empty(residuals.shape)
+    for k in range(len(out)):
+        for i in range(residuals.shape[1]):
+            x = abs(residuals[k, i])
+            out[k, i] = x * (1.0 - x) if x < 1.0 else 0.0
+    return out
+
+
+@kernel
+def shift_log_odds(residuals: np.ndarray, codes: np.ndarray, shift: float) -> np.ndarray:
+    """Two classes' residuals, moved to first order by a shift of all scores, and kept probabilities."""
+    out = np.empty(residuals.shape)
+    for i in range(len(codes)):
+        sign, x = -1.0 if codes[i] else 1.0, abs(residuals[0, i])
+        x += sign * shift * x * (1.0 - x)
+        out[0, i] = sign * (0.0 if x < 0.0 else 1.0 if x > 1.0 else x)
+    return out
 
 
 @kernel

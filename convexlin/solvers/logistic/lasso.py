@@ -6,7 +6,7 @@ zero, then finish at any correlation between the features.
 
 import numpy as np
 
-from convexlin.solvers.row_kernels import kernel
+from convexlin.solvers.compiling import kernel
 
 SWEEPS = 3
 ROUNDS = 40

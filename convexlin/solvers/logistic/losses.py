@@ -13,10 +13,12 @@ import numpy as np
 
 from convexlin.solvers.design import KERNEL_MAX_OUTPUTS, DenseDesign, Design
 from convexlin.solvers.logistic import kernels
+from convexlin.solvers.rough import RoughDesign, pays
 from convexlin.solvers.threads import over_rows
 
 TINY = 1e-300
 SMALL_ENTRIES = 150_000
+ROW_WORK = 15  # an exponential and a logarithm, in the units of `over_rows`
 HEAVY = 1e3  # times the ordinary cost
 UNREACHABLE = 1e100  # a score so far behind that its class has no probability
 
@@ -26,6 +28,7 @@ class Point(NamedTuple):
     loss: float
     gradient: np.ndarray
     residuals: np.ndarray
+    rough: bool = False  # from the data in single precision
 
 
 class Loss(ABC):
@@ -60,24 +63,40 @@ class Loss(ABC):
     def on(self, design: Design) -> Self:
         return type(self)(design, self.codes, self.costs, self.outputs)
 
+    @property
+    def rough(self) -> Self:
+        """This loss on the design in single precision, where that pays."""
+        return self._rough or self
+
+    @cached_property
+    def _rough(self) -> Self | None:
+        """Never the loss itself: that cycle would keep its arrays alive after the fit."""
+        return self.on(RoughDesign(self.design)) if pays(self.design) and self.left_out is None else None
+
     def at(self, theta: np.ndarray) -> Point:
         design, residuals = self.design, np.empty((self.outputs, self.design.n_rows))
-        if not self._fused:
+        rows = theta, self.codes, self.costs, residuals
+        if isinstance(design, RoughDesign):
+            parts = over_rows(
+                lambda i, j: kernels.rough_sweep(design.tiles, i, j, *rows),
+                len(design.tiles),
+                design.work(2 * self.outputs) + ROW_WORK * residuals.size,
+            )
+        elif self._fused:
+            parts = over_rows(
+                lambda i, j: kernels.dense_sweep(design.X, i, j, design.center, design.factor, *rows),
+                design.n_rows,
+                2 * design.n_rows * self.size + ROW_WORK * residuals.size,
+            )
+        else:
             scores = design.dot(theta)
             if self.left_out is not None:
                 scores = np.where(self.left_out, self._infinite_margin(), scores)
-            loss = kernels.row_losses(scores, self.codes, self.costs, residuals, 0)
-            return Point(theta, loss, design.tdot(scores), residuals)
-        (loss, gradient), *others = over_rows(
-            lambda start, stop: kernels.dense_sweep(
-                design.X, start, stop, design.center, design.factor, theta, self.codes, self.costs, residuals
-            ),
-            design.n_rows,
-            2 * design.n_rows * self.size,
-        )
-        for part in others:
+            parts = [(kernels.row_losses(scores, self.codes, self.costs, residuals, 0), design.tdot(scores))]
+        loss, gradient = parts[0]
+        for part in parts[1:]:
             loss, gradient = loss + part[0], gradient + part[1]
-        return Point(theta, loss, gradient, residuals)
+        return Point(theta, loss, gradient, residuals, isinstance(design, RoughDesign))
 
     def intercept_only(self) -> np.ndarray:
         """The best θ with w = 0."""
@@ -88,18 +107,19 @@ class Loss(ABC):
         return theta
 
     def _gram(self, weights: np.ndarray, stride: float | None) -> np.ndarray:
-        if stride is None:
-            return self.design.gram(weights)
-        rows, reweighted = kernels.sample_rows(weights, self.design.row_norms, stride + TINY)
-        return self.design.gram(reweighted, rows)
+        return self.design.gram(weights) if stride is None else self.design.sampled_gram(weights, stride)
+
+    def curvature(self, residuals: np.ndarray) -> np.ndarray:
+        """p(1 − p), the diagonal of each row's Hessian in its scores."""
+        return kernels.curvatures(residuals)
+
+    def entropy(self, residuals: np.ndarray) -> float:
+        """Σ cost·H(p), which is minus the conjugate of the loss."""
+        return kernels.entropy(residuals, self.costs)
 
     @abstractmethod
     def hessian(self, residuals: np.ndarray, samples: float | None = None) -> np.ndarray:
         """For θ flattened; exact, or estimated from about `samples` rows for each row of θ."""
-
-    @abstractmethod
-    def curvature(self, residuals: np.ndarray) -> np.ndarray:
-        """p(1 − p), the diagonal of each row's Hessian in its scores."""
 
     @abstractmethod
     def response(self, residuals: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -112,10 +132,6 @@ class Loss(ABC):
     @abstractmethod
     def clip(self, residuals: np.ndarray) -> np.ndarray:
         """Nearby residuals whose p is a distribution."""
-
-    @abstractmethod
-    def entropy(self, residuals: np.ndarray) -> float:
-        """Σ cost·H(p), which is minus the conjugate of the loss."""
 
     @abstractmethod
     def probabilities(self, residuals: np.ndarray) -> np.ndarray:
@@ -144,25 +160,19 @@ class BinaryLoss(Loss):
         return 2.0 * self.codes - 1.0
 
     def hessian(self, residuals: np.ndarray, samples: float | None = None) -> np.ndarray:
-        weights = self.costs * self.curvature(residuals[0])
+        weights = self.curvature(residuals)[0]
+        weights *= self.costs
         return self._gram(weights, samples and np.einsum("i,i", weights, self.design.row_norms) / samples)
-
-    def curvature(self, residuals: np.ndarray) -> np.ndarray:
-        return np.abs(residuals) - residuals * residuals
 
     def response(self, residuals: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return self.curvature(residuals) * scores
 
     def root(self, residuals: np.ndarray, rows: slice) -> np.ndarray:
-        weights = self.costs[rows] * self.curvature(residuals[0, rows])
+        weights = self.costs[rows] * self.curvature(residuals[:, rows].copy())[0]
         return self.design.take(rows) * np.sqrt(weights)[:, None]
 
     def clip(self, residuals: np.ndarray) -> np.ndarray:
         return np.maximum(np.minimum(residuals * self._signs, 0.0), -1.0) * self._signs
-
-    def entropy(self, residuals: np.ndarray) -> float:
-        wrong = np.abs(residuals[0])
-        return -float(np.einsum("i,i", self.costs, _x_log_x(wrong) + _complement_x_log_x(wrong)))
 
     def probabilities(self, residuals: np.ndarray) -> np.ndarray:
         return np.array([(1 - self.codes) - residuals[0], self.codes + residuals[0]])
@@ -217,9 +227,6 @@ class SoftmaxLoss(Loss):
             )
         return hessian
 
-    def curvature(self, residuals: np.ndarray) -> np.ndarray:
-        return np.maximum(np.abs(residuals) - residuals * residuals, 0.0)
-
     def response(self, residuals: np.ndarray, scores: np.ndarray) -> np.ndarray:
         p, leads = self.probabilities(residuals), scores - scores.take(self._own)
         leads -= np.einsum("ki,ki->i", p, leads)
@@ -239,12 +246,6 @@ class SoftmaxLoss(Loss):
         total = wrong.sum(axis=0)
         wrong.put(self._own, -total)
         return wrong / np.maximum(total, 1.0)
-
-    def entropy(self, residuals: np.ndarray) -> float:
-        terms = _x_log_x(np.maximum(residuals, 0.0)).sum(axis=0) + _complement_x_log_x(
-            -residuals.take(self._own)
-        )
-        return -float(np.einsum("i,i", self.costs, terms))
 
     def probabilities(self, residuals: np.ndarray) -> np.ndarray:
         p = residuals.copy()
@@ -273,12 +274,3 @@ def make_loss(design: Design, codes: np.ndarray, costs: np.ndarray, n_classes: i
         if n_classes == 2
         else SoftmaxLoss(design, codes, costs, n_classes)
     )
-
-
-def _x_log_x(x: np.ndarray) -> np.ndarray:
-    return x * np.log(x + TINY)
-
-
-def _complement_x_log_x(x: np.ndarray) -> np.ndarray:
-    """(1 − x)·log(1 − x), accurate for small x."""
-    return (1.0 - x) * np.log1p(-np.minimum(x, 1.0 - 2.0**-53))

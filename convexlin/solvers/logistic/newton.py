@@ -9,10 +9,12 @@ from convexlin.solvers.logistic.certificate import Certificate, certify, estimat
 from convexlin.solvers.logistic.iterative import choose_steps
 from convexlin.solvers.logistic.losses import Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
-from convexlin.solvers.logistic.steps import fall
 
 MAX_STEPS = 300
 BOLDNESS = 0.6
+SURPLUS = 0.08
+# As shares of the objective: a fall that single precision may fail to show, and the least decrement it finds.
+ROUGH_NOISE, ROUGH_FLOOR = 1e-5, 1e-12
 PATIENCE = 4  # failed certificates without progress before the method is sharpened
 
 
@@ -36,7 +38,10 @@ def minimise(
     interrupt: Callable[[Point, np.ndarray, bool], bool] | None = None,
     max_steps: int = MAX_STEPS,
 ) -> Outcome:
-    """`interrupt(point, step, settled)` is asked after each step, and may end the search early."""
+    """`interrupt(point, step, settled)` is asked after each step, and may end the search early.
+
+    From a rough start the search stays in single precision while that suffices. The outcome is never rough.
+    """
     steps = choose_steps(loss, penalty)
     point, value = start, start.loss + penalty.value(start.theta)
     # What rows of ordinary cost could add up to: a few huge costs must not hide the other rows.
@@ -54,8 +59,15 @@ def minimise(
             steps.step(point._replace(residuals=(1 - caution) * point.residuals) if caution else point),
         )
         exact = steps.exact
-        decrement = fall(penalty, base, step)
-        point, value, length = _line_search(loss, penalty, base, value, step, decrement, bold)
+        decrement = penalty.fall(base.theta, base.gradient, step)
+        rough = base.rough and not _past_rough(loss, penalty, base, value, decrement, previous, exact, tol)
+        point, value, length = _line_search(
+            loss.rough if rough else loss, penalty, base, value, step, decrement, bold
+        )
+        if point.rough and not (rough and length):
+            point = loss.at(point.theta)
+            value = point.loss + penalty.value(point.theta)
+            continue
         bold = bold and length > 1
         cut = length < 0.3 and decrement > tol * value and (length > 0 or not caution)
         cautious, caution = caution, 0.1 if cut else caution / 30 if caution > 1e-3 else 0.0
@@ -66,9 +78,12 @@ def minimise(
         )
         if exact and not settled and length == 1 and abs(decrement - previous) < 0.02 * previous:
             steps.sharpen()  # full steps that get no shorter are held back by the factorisation's round-off
-        progress, previous = 1e-16 * value < decrement < 0.7 * previous, decrement
+        progress = 1e-16 * value < decrement < 0.7 * previous
+        contraction, previous = decrement / previous if progress else 1.0, decrement
         if interrupt is not None and interrupt(point, step, settled and exact):
             break
+        if point.rough:
+            continue
         if not exact and not penalty.count:
             if settled:
                 steps.sharpen()
@@ -76,7 +91,7 @@ def minimise(
         if not settled and (exact or decrement > 100 * tol * min(value, ordinary)):
             continue
         gap = 0.0 if exact else estimated_gap(loss, penalty, point)
-        if settled and gap > 100 * tol * value and steps.nearly_exact:
+        if settled and gap * max(contraction, 1e-4) > tol * value and steps.nearly_exact:
             steps.sharpen()  # an exact step gives a far better dual point
         if gap <= 0.8 * tol * value:
             certificate = (
@@ -93,9 +108,36 @@ def minimise(
                 if not steps.sharpen():
                     break
                 failures = 0
+    if point.rough:
+        point = loss.at(point.theta)
+        value = point.loss + penalty.value(point.theta)
     if certificate is None:
         certificate = Certificate(np.zeros_like(point.residuals), 0.0)
     return Outcome(point, value, certificate, step, count)
+
+
+def _past_rough(
+    loss: Loss,
+    penalty: Penalty,
+    point: Point,
+    value: float,
+    decrement: float,
+    previous: float,
+    exact: bool,
+    tol: float,
+) -> bool:
+    """Whether the next step may be the last, or single precision has begun to hold the steps back."""
+    if decrement > max(ROUGH_NOISE, 100 * tol) * value:
+        return False
+    if (
+        exact
+        or not penalty.count
+        or decrement <= 0
+        or not ROUGH_FLOOR * value * previous < decrement**2 < 0.5 * previous**2
+    ):
+        return True
+    contraction = (decrement / previous) ** (1.0 if penalty.has_l2 else 0.5)
+    return estimated_gap(loss, penalty, point) * contraction < tol * value
 
 
 def _line_search(
@@ -106,18 +148,26 @@ def _line_search(
     Far from the optimum Newton's step falls short, since curvature fades as the fit improves. For Gaussian
     classes and w = 0 it does so by the factor 1 − R², and decrement/value is about 1.4·R².
     """
+
+    def beyond(length: float) -> tuple[Point, float, float]:
+        full, further = point.theta + step, point.theta + length * step
+        trial = loss.at(np.where(further * full > 0, further, 0.0) if penalty.has_l1 else further)
+        return trial, trial.loss + penalty.value(trial.theta), length
+
     if bold and 0.01 * value < decrement < 2 * value:
-        length, theta = 1 / (1 - min(BOLDNESS * decrement / value, 0.6)), point.theta + step
-        further = theta + (length - 1) * step
-        trial = loss.at(np.where(further * theta > 0, further, 0.0) if penalty.has_l1 else further)
-        if (trial_value := trial.loss + penalty.value(trial.theta)) < value - 0.45 * decrement:
-            return trial, trial_value, length
-    length = 1.0
+        longer = beyond(1 / (1 - min(BOLDNESS * decrement / value, 0.6)))
+        if longer[1] < value - 0.45 * decrement:
+            return longer
+    length, noise = 1.0, ROUGH_NOISE if point.rough and decrement < ROUGH_NOISE * value else 1e-13
     for attempt in range(40):
         trial = loss.at(point.theta + length * step if attempt else point.theta + step)
         trial_value = trial.loss + penalty.value(trial.theta)
         rise = trial_value - value
-        if rise <= 1e-13 * value - 1e-4 * length * decrement:
+        if rise <= noise * value - 1e-4 * length * decrement:
+            # A quadratic would fall by half the decrement. More than that leaves a slope worth following.
+            surplus = -rise / decrement - 0.5 if not attempt and decrement > 1e-5 * value else 0.0
+            if surplus > SURPLUS and (longer := beyond(min(1 + 7 * surplus, 3.0)))[1] < trial_value:
+                return longer
             return trial, trial_value, length
         if not length * decrement > 1e-14 * value:
             break

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from convexlin.solvers.compiling import kernel, ordered
 from convexlin.solvers.design import Design
 from convexlin.solvers.roots import dependent_directions
 
@@ -29,8 +30,14 @@ class Penalty:
         return np.zeros((0, len(self.l2))) if self.count else dependent_directions(self._design)
 
     def value(self, theta: np.ndarray) -> float:
-        value = 0.5 * float(np.vdot(self.l2 * theta, theta))
-        return value + float(np.vdot(self.l1 * np.sign(theta), theta)) if self.has_l1 else value
+        return _value(self.l1, self.l2, theta)
+
+    def fall(self, theta: np.ndarray, gradient: np.ndarray, step: np.ndarray) -> float:
+        """The first-order fall along a step, of the penalty and a loss with this gradient.
+
+        For a Newton step that is twice the fall expected.
+        """
+        return _fall(self.l1, self.l2, theta, gradient, step)
 
     def slope(self, theta: np.ndarray) -> np.ndarray:
         return self.l2 * theta + self.l1 * np.sign(theta) if self.has_l1 else self.l2 * theta
@@ -47,3 +54,22 @@ class Penalty:
             return 1.0 / max(float((size / l1).max()), 1.0), 0.0
         excess = np.maximum(size - l1, 0.0) if self.has_l1 else size
         return 1.0, 0.5 * float(np.vdot(excess / self.l2[: self.count], excess))
+
+
+@kernel
+def _value(l1: np.ndarray, l2: np.ndarray, theta: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(theta)):
+        for j in range(len(l1)):
+            total += (l1[j] + 0.5 * l2[j] * abs(theta[k, j])) * abs(theta[k, j])
+    return total
+
+
+@ordered
+def _fall(l1: np.ndarray, l2: np.ndarray, theta: np.ndarray, gradient: np.ndarray, step: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(theta)):
+        for j in range(len(l1)):
+            now, move = theta[k, j], step[k, j]
+            total -= (gradient[k, j] + l2[j] * now) * move + l1[j] * (abs(now + move) - abs(now))
+    return total

@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 from scipy.linalg import lapack
 
+from convexlin.solvers.compiling import kernel
 from convexlin.solvers.design import EPSILON
 from convexlin.solvers.logistic.kernels import hold_one_class
 from convexlin.solvers.logistic.lasso import lasso_step
@@ -30,7 +31,11 @@ class DirectSteps:
         cheap = loss.design.n_rows * loss.size**2 <= CHEAP_HESSIAN
         # Beside heavy rows, a sample would miss all the others.
         self.level = Level.EXACT if cheap or loss.has_heavy_rows else Level.SAMPLED
-        self._samples = float(SAMPLES_PER_COEFFICIENT * (loss.design.size + 10))
+        size = loss.design.size
+        # In tall data, a sample that costs half a pass over all the rows is repaid by faster steps.
+        affordable = loss.design.n_rows * 5 * (size + 24) / (size**2 + 1000) / loss.outputs
+        self._samples = max(SAMPLES_PER_COEFFICIENT * (size + 10.0), affordable)
+        self._near_samples = 2 * self._samples
         self._hessian = np.empty((0, 0))
         self._last: Point | None = None
         self._decrements = [np.inf, np.inf]
@@ -67,29 +72,30 @@ class DirectSteps:
             return self._solve(self.loss.hessian(point.residuals), point, gradient)
         self._track(point)
         step = self._solve(self._hessian.copy(), point, gradient)
-        self._decrements = [self._decrements[1], fall(self.penalty, point, step)]
+        self._decrements = [self._decrements[1], self.penalty.fall(point.theta, point.gradient, step)]
         return step
 
     def _track(self, point: Point) -> None:
         """Resample the Hessian while θ moves far or progress is slow; otherwise update it by BFGS."""
         last, self._last = self._last, point
         earlier, latest = self._decrements
+        if last is not None and last.rough and not point.rough and latest < 1e-9 * point.loss:
+            self._decrements = [np.inf, np.inf]  # the gradient's change is mostly the change of precision
+            return
         far = latest > 0.02 * point.loss
         if last is None or far or latest > 0.2 * earlier:
-            if not far or latest > earlier:
+            # Until θ is near, slow progress comes from the curvature's change and not from the sample's size.
+            if latest < 1e-4 * point.loss or latest > earlier:
                 self._samples *= 3
-            elif last is not None and latest < 0.2 * point.loss:
-                self._samples *= 2
+            elif latest < 0.2 * point.loss:
+                self._samples = max(self._samples, self._near_samples)
             self._hessian = self.loss.hessian(point.residuals, None if self.nearly_exact else self._samples)
-            if not far:
+            if latest < 1e-3 * point.loss:
                 self._decrements = [np.inf, np.inf]
             return
-        moved, turned = (point.theta - last.theta).ravel(), (point.gradient - last.gradient).ravel()
-        expected = self._hessian @ moved
-        actual, modelled = np.vdot(moved, turned), np.vdot(moved, expected)
-        if actual > 1e-3 * modelled > 0:
-            gained, lost = turned / np.sqrt(actual), expected / np.sqrt(modelled)
-            self._hessian += np.array([gained, lost]).T @ np.array([gained, -lost])
+        _update_by_secant(
+            self._hessian, (point.theta - last.theta).ravel(), (point.gradient - last.gradient).ravel()
+        )
 
     def _solve(self, hessian: np.ndarray, point: Point, gradient: np.ndarray) -> np.ndarray:
         """Overwrites the Hessian."""
@@ -126,12 +132,20 @@ class DirectSteps:
         return step if K == 1 else step - step.mean(axis=0)
 
 
-def fall(penalty: Penalty, point: Point, step: np.ndarray) -> float:
-    """The first-order fall of the objective along a step; for a Newton step, twice the fall expected."""
-    slope = np.vdot(point.gradient + penalty.l2 * point.theta, step)
-    if penalty.has_l1:
-        slope += ((np.abs(point.theta + step) - np.abs(point.theta)) @ penalty.l1).sum()
-    return -float(slope)
+@kernel
+def _update_by_secant(hessian: np.ndarray, moved: np.ndarray, turned: np.ndarray) -> None:
+    """BFGS, in place: make the Hessian take the last move to the gradient's change."""
+    expected, actual, modelled = np.zeros(len(moved)), 0.0, 0.0
+    for j in range(len(moved)):
+        total = 0.0
+        for k in range(len(moved)):
+            total += hessian[j, k] * moved[k]
+        expected[j], actual, modelled = total, actual + moved[j] * turned[j], modelled + moved[j] * total
+    if actual > 1e-3 * modelled > 0:
+        for j in range(len(moved)):
+            gained, lost = turned[j] / actual, expected[j] / modelled
+            for k in range(len(moved)):
+                hessian[j, k] += gained * turned[k] - lost * expected[k]
 
 
 def solve_positive(matrix: np.ndarray, right: np.ndarray) -> np.ndarray:

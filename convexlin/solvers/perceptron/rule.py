@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from convexlin.solvers.compiling import kernel
 from convexlin.solvers.perceptron.rows import Rows
-from convexlin.solvers.row_kernels import kernel
 
 # A margin this small is a tie, which round-off must not decide.
 TIE = 1e-9

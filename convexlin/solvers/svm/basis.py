@@ -7,7 +7,7 @@ import math
 import numpy as np
 from scipy.linalg.lapack import dpotrs, dtrtrs
 
-from convexlin.solvers.row_kernels import kernel as compiled
+from convexlin.solvers.compiling import kernel as compiled
 
 
 class Basis:

@@ -9,7 +9,7 @@ import numpy as np
 
 from convexlin.inputs.arrays import Matrix
 from convexlin.inputs.kernels import squared_norms
-from convexlin.solvers.row_kernels import kernel as compiled
+from convexlin.solvers.compiling import kernel as compiled
 from convexlin.solvers.svm.dense import Fit
 from convexlin.solvers.svm.solution import box
 

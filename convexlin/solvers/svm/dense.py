@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from convexlin.solvers.row_kernels import kernel as compiled
+from convexlin.solvers.compiling import kernel as compiled
 from convexlin.solvers.svm.interior_point import Point, interior_point
 from convexlin.solvers.svm.solution import History, dual_bound, hinge_loss
 

@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 
 from convexlin.inputs.arrays import Matrix, as_dense
 from convexlin.inputs.kernels import LARGEST_EXPONENT, Kernel, squared_norms
-from convexlin.solvers.row_kernels import kernel as compiled
+from convexlin.solvers.compiling import kernel as compiled
 from convexlin.solvers.svm.rows import rough_median
 from convexlin.solvers.threads import over_rows
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexlin.solvers.row_kernels import kernel as compiled
+from convexlin.solvers.compiling import kernel as compiled
 from convexlin.solvers.svm.newton import factorise, fill_margins, solve_newton
 
 MAX_STEPS = 150

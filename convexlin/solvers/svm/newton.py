@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dgeqrf, dpotrf
 
-from convexlin.solvers.row_kernels import kernel as compiled
+from convexlin.solvers.compiling import kernel as compiled
 
 
 def factorise(A: np.ndarray, weights: np.ndarray, features: int, scaled: np.ndarray) -> np.ndarray:

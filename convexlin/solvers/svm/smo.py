@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from convexlin.solvers.row_kernels import kernel as compiled
+from convexlin.solvers.compiling import kernel as compiled
 
 _BARRED = 1e300
 _INDEX = 2**20 - 1

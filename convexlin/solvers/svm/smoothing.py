@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dposv
 
+from convexlin.solvers.compiling import kernel as compiled
 from convexlin.solvers.design import Design
-from convexlin.solvers.row_kernels import kernel as compiled
 from convexlin.solvers.svm.solution import History, dual_bound, hinge_loss
 
 MAX_STEPS = 80

@@ -1,0 +1,58 @@
+"""A design in single precision, for the passes over the data that only need to get near the optimum.
+
+Its products take a third of the time and are good to about seven digits. Nothing is certified on them.
+"""
+
+import numpy as np
+
+from convexlin.solvers import tiles
+from convexlin.solvers.design import DenseDesign, Design
+from convexlin.solvers.threads import over_rows, total
+
+MIN_ROWS, MIN_ENTRIES = tiles.TILE_ROWS, 30_000  # below these, the copy costs more than it saves
+
+
+class RoughDesign(DenseDesign):
+    """Only `dot`, `tdot` and `diagonal` are rough."""
+
+    def __init__(self, exact: Design) -> None:
+        vars(self).update(vars(exact))
+        self.tiles, norms = tiles.empty_tiles(*exact.X.shape), np.full(self.n_rows, float(self.intercept))
+        over_rows(
+            lambda i, j: tiles.fill_tiles(self.X, i, j, self.center, self.factor, self.tiles, norms),
+            len(self.tiles),
+            2 * self.X.size,
+        )
+        self.row_norms = exact.row_norms = norms
+
+    def work(self, outputs: int) -> float:
+        """The cost of one product, in the units of `over_rows`."""
+        return self.n_rows * (self.size + 5) * outputs / 3
+
+    def _dot(self, theta: np.ndarray) -> np.ndarray:
+        out, theta = np.empty((len(theta), self.n_rows)), np.ascontiguousarray(theta)
+        over_rows(
+            lambda i, j: tiles.fill_scores(self.tiles, i, j, theta, out), len(self.tiles), self.work(len(out))
+        )
+        return out
+
+    def _tdot(self, values: np.ndarray) -> np.ndarray:
+        return self._row_sums(values, squared=False)
+
+    def diagonal(self, weights: np.ndarray) -> np.ndarray:
+        return self._row_sums(np.atleast_2d(weights), squared=True).reshape(*weights.shape[:-1], -1)
+
+    def _row_sums(self, values: np.ndarray, squared: bool) -> np.ndarray:
+        values = np.ascontiguousarray(values)
+        return total(
+            over_rows(
+                lambda i, j: tiles.row_sums(self.tiles, i, j, values, squared, self.size),
+                len(self.tiles),
+                self.work(len(values)),
+            )
+        )
+
+
+def pays(design: Design) -> bool:
+    """Whether a solver that makes several passes gains from a `RoughDesign`."""
+    return type(design) is DenseDesign and design.n_rows >= MIN_ROWS and design.X.size >= MIN_ENTRIES

@@ -1,0 +1,103 @@
+"""Compiled products with a CSR matrix, given as its `(data, indices, indptr)`.
+
+Indices are read as unsigned numbers, which spares every access the test for a negative one.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from convexlin.solvers.compiling import kernel
+
+Csr = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+def csr_arrays(X: Any) -> Csr:
+    return X.data, X.indices, X.indptr
+
+
+@kernel
+def row_dot(X: Csr, i: int, w: np.ndarray) -> float:
+    data, indices, indptr = X
+    at, last, one = np.uint64(indptr[i]), np.uint64(indptr[i + 1]), np.uint64(1)
+    even = odd = 0.0
+    while at + one < last:
+        even += data[at] * w[np.uint64(indices[at])]
+        odd += data[at + one] * w[np.uint64(indices[at + one])]
+        at += one + one
+    return even + odd + (data[at] * w[np.uint64(indices[at])] if at < last else 0.0)
+
+
+@kernel
+def add_row(X: Csr, i: int, weight: float, out: np.ndarray) -> None:
+    data, indices, indptr = X
+    for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+        out[np.uint64(indices[at])] += weight * data[at]
+
+
+@kernel
+def fill_scores(X: Csr, start: int, stop: int, w: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
+    """out[k, i] = w_k · x_i + b_k for a range of rows."""
+    for k in range(len(w)):
+        line = w[k]
+        for i in range(start, stop):
+            out[k, i] = row_dot(X, i, line) + b[k]
+
+
+@kernel
+def row_sums(X: Csr, start: int, stop: int, values: np.ndarray, d: int) -> np.ndarray:
+    """Σ_i values[k, i]·(x_i, 1) over a range of rows."""
+    out = np.zeros((len(values), d + 1))
+    for k in range(len(values)):
+        line, total = out[k], 0.0
+        for i in range(start, stop):
+            add_row(X, i, values[k, i], line)
+            total += values[k, i]
+        line[d] = total
+    return out
+
+
+@kernel
+def moments(X: Csr, start: int, stop: int, weights: np.ndarray, d: int) -> np.ndarray:
+    """For each column, Σ weightᵢ·xᵢ and Σ weightᵢ·xᵢ² over a range of rows."""
+    data, indices, indptr = X
+    out = np.zeros((d, 2))
+    for i in range(start, stop):
+        for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            term, j = weights[i] * data[at], np.uint64(indices[at])
+            out[j, 0] += term
+            out[j, 1] += term * data[at]
+    return out
+
+
+@kernel
+def row_norms(X: Csr, center: np.ndarray, factor: np.ndarray) -> np.ndarray:
+    """‖factor·(x_i − center)‖²."""
+    data, indices, indptr = X
+    out, empty = np.empty(len(indptr) - 1), 0.0
+    for column in range(len(center)):
+        empty += (center[column] * factor[column]) ** 2
+    for i in range(len(out)):
+        total = empty
+        for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            j = np.uint64(indices[at])
+            total += data[at] * factor[j] * ((data[at] - 2 * center[j]) * factor[j])
+        out[i] = max(total, 0.0)
+    return out
+
+
+@kernel
+def gram(X: Csr, rows: np.ndarray, weights: np.ndarray, d: int) -> np.ndarray:
+    """The lower triangle of Σ weights[t]·a aᵀ over a = (X[rows[t]], 1), for sorted indices."""
+    data, indices, indptr = X
+    out = np.zeros((d + 1, d + 1))
+    for t in range(len(rows)):
+        first, last = np.uint64(indptr[rows[t]]), np.uint64(indptr[rows[t] + 1])
+        for s in range(first, last):
+            value, column = weights[t] * data[s], np.uint64(indices[s])
+            line = out[column]
+            for u in range(first, s + np.uint64(1)):
+                line[np.uint64(indices[u])] += value * data[u]
+            out[d, column] += value
+        out[d, d] += weights[t]
+    return out

@@ -1,0 +1,104 @@
+"""Compiled products with a standardised single-precision copy of the data, held in tiles of rows.
+
+A tile has one line for each feature, so its loops run along the rows and fill whole vectors however few the
+features are. Sums across tiles are in double precision.
+"""
+
+import numpy as np
+
+from convexlin.solvers.compiling import kernel
+from convexlin.solvers.registers import CACHE_LINE, prefetch
+
+TILE_ROWS = 128
+
+
+def empty_tiles(n_rows: int, n_features: int) -> np.ndarray:
+    shape = (-(-n_rows // TILE_ROWS), n_features, TILE_ROWS)
+    store = np.empty(4 * shape[0] * shape[1] * shape[2] + CACHE_LINE, np.uint8)
+    return np.ndarray(shape, np.float32, store, -store.ctypes.data % CACHE_LINE)
+
+
+@kernel
+def fill_tiles(
+    X: np.ndarray,
+    start: int,
+    stop: int,
+    center: np.ndarray,
+    factor: np.ndarray,
+    tiles: np.ndarray,
+    norms: np.ndarray,
+) -> None:
+    """Fill a range of tiles, with zeros past the last row, and add up their rows' squared norms."""
+    d = X.shape[1]
+    for t in range(start, stop):
+        rows, tile, sums = X[t * TILE_ROWS :], tiles[t], norms[t * TILE_ROWS :]
+        length = min(TILE_ROWS, len(rows))
+        for j in range(d):
+            if len(rows) >= 2 * TILE_ROWS:  # the next tile's rows arrive while this one is made
+                for k in range(j * TILE_ROWS, (j + 1) * TILE_ROWS, CACHE_LINE // 8):
+                    prefetch(rows, TILE_ROWS, k)
+            shift, scale = center[j], factor[j]
+            for i in range(length):
+                value = (rows[i, j] - shift) * scale
+                tile[j, i] = value
+                sums[i] += value * value
+            for i in range(length, TILE_ROWS):
+                tile[j, i] = 0.0
+
+
+@kernel
+def tile_scores(tile: np.ndarray, theta: np.ndarray, work: np.ndarray, out: np.ndarray, at: int) -> None:
+    """out[k, at + i] = θ_k · a_i, as far as `out` reaches; θ may end with an intercept."""
+    d = len(tile)
+    for k in range(len(theta)):
+        for i in range(TILE_ROWS):
+            work[i] = 0.0
+        for j in range(0, d - 3, 4):
+            w0, w1 = np.float32(theta[k, j]), np.float32(theta[k, j + 1])
+            w2, w3 = np.float32(theta[k, j + 2]), np.float32(theta[k, j + 3])
+            for i in range(TILE_ROWS):
+                work[i] += tile[j, i] * w0 + tile[j + 1, i] * w1 + tile[j + 2, i] * w2 + tile[j + 3, i] * w3
+        for j in range(d - d % 4, d):
+            w0 = np.float32(theta[k, j])
+            for i in range(TILE_ROWS):
+                work[i] += tile[j, i] * w0
+        b, line = theta[k, d] if theta.shape[1] > d else 0.0, out[k, at : at + TILE_ROWS]
+        for i in range(len(line)):
+            line[i] = work[i] + b
+
+
+@kernel
+def add_tile_sums(
+    tile: np.ndarray, values: np.ndarray, at: int, squared: bool, work: np.ndarray, out: np.ndarray
+) -> None:
+    """out[k] += Σ_i values[k, at + i]·a_i, or a_i². Stale `work` past the last value meets only zeros."""
+    d = len(tile)
+    for k in range(len(values)):
+        line, total = values[k, at : at + TILE_ROWS], 0.0
+        for i in range(len(line)):
+            work[i] = line[i]
+            total += line[i]
+        if out.shape[1] > d:
+            out[k, d] += total
+        for j in range(d):
+            part = np.float32(0.0)
+            for i in range(TILE_ROWS):
+                part += tile[j, i] * work[i] * (tile[j, i] if squared else np.float32(1.0))
+            out[k, j] += part
+
+
+@kernel
+def fill_scores(tiles: np.ndarray, start: int, stop: int, theta: np.ndarray, out: np.ndarray) -> None:
+    work = np.zeros(TILE_ROWS, np.float32)
+    for t in range(start, stop):
+        tile_scores(tiles[t], theta, work, out, t * TILE_ROWS)
+
+
+@kernel
+def row_sums(
+    tiles: np.ndarray, start: int, stop: int, values: np.ndarray, squared: bool, size: int
+) -> np.ndarray:
+    work, out = np.zeros(TILE_ROWS, np.float32), np.zeros((len(values), size))
+    for t in range(start, stop):
+        add_tile_sums(tiles[t], values, t * TILE_ROWS, squared, work, out)
+    return out
