@@ -5,7 +5,7 @@ stacks of them with one row for each output; scores and per-row values are shape
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from scipy import sparse
 
 from convexlin.solvers import row_kernels, sparse_kernels
 from convexlin.solvers.gram import BLOCK_ENTRIES, centred_gram
-from convexlin.solvers.threads import WORK_PER_RANGE, over_rows, total
+from convexlin.solvers.threads import over_rows, total
 
 EPSILON = float(np.finfo(float).eps)
 MAX_BLOCK_ROWS = 8192  # round-off in a sum of repeated values grows with its length
@@ -23,7 +23,6 @@ MAX_COPIED_ENTRIES = 1 << 25
 KERNEL_MAX_OUTPUTS = 16
 # A sparse column whose mean is this many deviations from zero has next to no zeros.
 SPARSE_MAX_OFFSET = 30.0
-SPARSE_WORK = 5  # for one stored entry, in the units of `over_rows`
 
 
 class NonFiniteMoments(ValueError):
@@ -205,22 +204,15 @@ class SparseDesign(Design):
             self._mean, variance = _sparse_moments(self._stored)
         super().__init__(X, shift + self._mean, variance, intercept)
         self._mean = self._mean * intercept
-        self._arrays = sparse_kernels.csr_arrays(self._stored)
 
     def _dot(self, theta: np.ndarray) -> np.ndarray:
         w = theta[:, : self.n_features] * self.factor
         b = theta[:, -1] - np.einsum("kj,j", w, self._mean) if self.intercept else np.zeros(len(theta))
-        out = np.empty((len(theta), self.n_rows))
-        over_rows(
-            lambda i, j: sparse_kernels.fill_scores(self._arrays, i, j, w, b, out),
-            self.n_rows,
-            SPARSE_WORK * self._stored.nnz * len(theta),
-        )
-        return out
+        return sparse_kernels.sparse_scores(self._stored, w, b)
 
     def _tdot(self, values: np.ndarray) -> np.ndarray:
         d = self.n_features
-        out = _column_sums(sparse_kernels.row_sums, self._stored, np.ascontiguousarray(values))
+        out = sparse_kernels.column_sums(sparse_kernels.row_sums, self._stored, np.ascontiguousarray(values))
         out[:, :d] -= out[:, d:] * self._mean
         out[:, :d] *= self.factor
         return np.ascontiguousarray(out[:, : self.size])
@@ -232,12 +224,15 @@ class SparseDesign(Design):
         return self._stored[rows].toarray() - self._mean
 
     def _row_norms(self) -> np.ndarray:
-        return sparse_kernels.row_norms(self._arrays, self._mean, self.factor)
+        return sparse_kernels.row_norms(sparse_kernels.csr_arrays(self._stored), self._mean, self.factor)
 
     def diagonal(self, weights: np.ndarray) -> np.ndarray:
         if weights.ndim > 1:
             return np.array([self.diagonal(line) for line in weights])
-        (sums, squares), whole = _column_sums(sparse_kernels.moments, self._stored, weights).T, weights.sum()
+        (sums, squares), whole = (
+            sparse_kernels.column_sums(sparse_kernels.moments, self._stored, weights).T,
+            weights.sum(),
+        )
         spread = np.maximum(squares - (2 * sums - whole * self._mean) * self._mean, 0.0)
         return np.append(spread * self.factor**2, whole)[: self.size]
 
@@ -271,15 +266,8 @@ def _by_rows(X: np.ndarray) -> np.ndarray:
     return copy
 
 
-def _column_sums(sums: Callable[..., np.ndarray], X: Any, weights: np.ndarray) -> np.ndarray:
-    """A sparse kernel's sums over all the rows. Each range has sums of its own, so wide data gets few."""
-    (n, d), arrays = X.shape, sparse_kernels.csr_arrays(X)
-    work = min(SPARSE_WORK * X.nnz * weights.size / n, WORK_PER_RANGE * X.nnz / (5 * d))
-    return total(over_rows(lambda i, j: sums(arrays, i, j, weights, d), n, work))
-
-
 def _sparse_moments(X: Any) -> tuple[np.ndarray, np.ndarray]:
     with np.errstate(over="ignore", invalid="ignore"):
-        sums, squares = _column_sums(sparse_kernels.moments, X, np.ones(X.shape[0])).T
+        sums, squares = sparse_kernels.column_sums(sparse_kernels.moments, X, np.ones(X.shape[0])).T
         mean = sums / X.shape[0]
         return mean, np.maximum(squares / X.shape[0] - mean**2, 0.0)

@@ -29,25 +29,19 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, row: Any, column: Any) -> tuple[Any, Callable[..., None]]:
-    """Start to load array[row, column] into the second-level cache. The column may run past its row.
-
-    A column that runs on assumes contiguous rows, so this does nothing to an array of another layout.
-    """
+def prefetch(typing: Any, array: Any, position: Any) -> tuple[Any, Callable[..., None]]:
+    """Start to load array.flat[position] into the cache, if the array is contiguous. Any position is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         if array.layout != "C":
             return
-        address, flag = (
-            builder.bitcast(_address(context, builder, array, *arguments), cgutils.voidptr_t),
-            ir.IntType(32),
-        )
-        call = builder.module.declare_intrinsic(
-            "llvm.prefetch", [address.type], ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
-        )
-        builder.call(call, [address, flag(0), flag(2), flag(1)])
+        entry = builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]])
+        address, flag = builder.bitcast(entry, cgutils.voidptr_t), cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(call, [address, flag(0), flag(2), flag(1)])  # to read, in the second level, as data
 
-    return types.void(array, types.intp, types.intp), generate
+    return types.void(array, types.intp), generate
 
 
 @intrinsic

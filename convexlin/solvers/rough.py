@@ -13,7 +13,7 @@ MIN_ROWS, MIN_ENTRIES = tiles.TILE_ROWS, 30_000  # below these, the copy costs m
 
 
 class RoughDesign(DenseDesign):
-    """Only `dot`, `tdot` and `diagonal` are rough."""
+    """`dot`, `tdot`, `diagonal` and `row_norms` are rough; Gram matrices and rows are exact."""
 
     def __init__(self, exact: Design) -> None:
         vars(self).update(vars(exact))
@@ -23,7 +23,7 @@ class RoughDesign(DenseDesign):
             len(self.tiles),
             2 * self.X.size,
         )
-        self.row_norms = exact.row_norms = norms
+        self.row_norms = exact.row_norms = norms  # they only steer samples and bands
 
     def work(self, outputs: int) -> float:
         """The cost of one product, in the units of `over_rows`."""

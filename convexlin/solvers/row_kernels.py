@@ -5,6 +5,8 @@ import numpy as np
 from convexlin.solvers.compiling import kernel
 from convexlin.solvers.registers import BLOCK_ROWS, CACHE_LINE, add_strip, aligned_zeros, prefetch
 
+CHUNK_ROWS = 256  # that stay in cache between two uses
+
 
 @kernel
 def add_moments(X: np.ndarray, shift: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
@@ -72,22 +74,32 @@ def add_row_sums(
     values: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """out[k] += Σ_i values[k, i]·a_i over a range of rows, four at a time."""
+    """out[k] += Σ_i values[k, i]·a_i over a range of rows: those whose value is not zero, four at a time."""
     d = X.shape[1]
-    sums = np.zeros((values.shape[0], d + 1))
-    for i0 in range(start, stop, 4):
-        i1, i2, i3 = min(i0 + 1, stop - 1), min(i0 + 2, stop - 1), min(i0 + 3, stop - 1)
-        x0, x1, x2, x3 = X[i0], X[i1], X[i2], X[i3]
+    sums, used = np.zeros((values.shape[0], d + 1)), np.empty(CHUNK_ROWS + 1, np.int64)
+    for first in range(start, stop, CHUNK_ROWS):
         for k in range(values.shape[0]):
-            v0 = values[k, i0]
-            v1 = values[k, i1] if i1 > i0 else 0.0
-            v2 = values[k, i2] if i2 > i1 else 0.0
-            v3 = values[k, i3] if i3 > i2 else 0.0
-            total = sums[k]
-            for j in range(d):
-                c = center[j]
-                total[j] += v0 * (x0[j] - c) + v1 * (x1[j] - c) + v2 * (x2[j] - c) + v3 * (x3[j] - c)
-            total[d] += v0 + v1 + v2 + v3
+            total, count = sums[k], 0
+            for i in range(first, min(first + CHUNK_ROWS, stop)):
+                used[count] = i
+                count += values[k, i] != 0
+            for t in range(0, count, 4):
+                i0, i1, i2, i3 = (
+                    used[t],
+                    used[min(t + 1, count - 1)],
+                    used[min(t + 2, count - 1)],
+                    used[min(t + 3, count - 1)],
+                )
+                v0 = values[k, i0]
+                v1 = values[k, i1] if i1 > i0 else 0.0
+                v2 = values[k, i2] if i2 > i1 else 0.0
+                v3 = values[k, i3] if i3 > i2 else 0.0
+                for j in range(d):
+                    c = center[j]
+                    total[j] += (
+                        v0 * (X[i0, j] - c) + v1 * (X[i1, j] - c) + v2 * (X[i2, j] - c) + v3 * (X[i3, j] - c)
+                    )
+                total[d] += v0 + v1 + v2 + v3
     for k in range(values.shape[0]):
         for j in range(out.shape[1]):
             out[k, j] += sums[k, j] * (factor[j] if j < d else 1.0)
@@ -115,7 +127,7 @@ def dense_gram(
             stop = j + BLOCK_ROWS
             while ahead < len(rows) and (ahead - following) * size * size < height * stop * stop:
                 for k in range(0, d + CACHE_LINE // 8 - 1, CACHE_LINE // 8):
-                    prefetch(X, rows[ahead], k)
+                    prefetch(X, rows[ahead] * d + k)
                 ahead += 1
             add_strip(panel, panel, length, j, np.int64(0), stop, lower)
     out = np.empty((d + 1, d + 1))

@@ -3,17 +3,44 @@
 Indices are read as unsigned numbers, which spares every access the test for a negative one.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from convexlin.solvers.compiling import kernel
+from convexlin.solvers.registers import CACHE_LINE, prefetch
+from convexlin.solvers.threads import WORK_PER_RANGE, over_rows, total
+
+ENTRY_WORK = 5  # for one stored entry, in the units of `over_rows`
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def csr_arrays(X: Any) -> Csr:
     return X.data, X.indices, X.indptr
+
+
+def sparse_scores(X: Any, w: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """w_k · x_i + b_k, with a row for each k, on all cores."""
+    arrays, out = csr_arrays(X), np.empty((len(w), X.shape[0]))
+    over_rows(lambda i, j: _fill_scores(arrays, i, j, w, b, out), X.shape[0], ENTRY_WORK * X.nnz * len(w))
+    return out
+
+
+def column_sums(sums: Callable[..., np.ndarray], X: Any, weights: np.ndarray) -> np.ndarray:
+    """`row_sums` or `moments` over all the rows. Each range has sums of its own, so wide data gets few."""
+    (n, d), arrays = X.shape, csr_arrays(X)
+    work = min(ENTRY_WORK * X.nnz * weights.size / n, WORK_PER_RANGE * X.nnz / (5 * d))
+    return total(over_rows(lambda i, j: sums(arrays, i, j, weights, d), n, work))
+
+
+@kernel
+def prefetch_row(X: Csr, i: int) -> None:
+    data, indices, indptr = X
+    for at in range(indptr[i], indptr[i + 1], CACHE_LINE // 8):
+        prefetch(data, at)
+        prefetch(indices, at)
 
 
 @kernel
@@ -36,8 +63,7 @@ def add_row(X: Csr, i: int, weight: float, out: np.ndarray) -> None:
 
 
 @kernel
-def fill_scores(X: Csr, start: int, stop: int, w: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
-    """out[k, i] = w_k · x_i + b_k for a range of rows."""
+def _fill_scores(X: Csr, start: int, stop: int, w: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     for k in range(len(w)):
         line = w[k]
         for i in range(start, stop):
@@ -51,8 +77,9 @@ def row_sums(X: Csr, start: int, stop: int, values: np.ndarray, d: int) -> np.nd
     for k in range(len(values)):
         line, total = out[k], 0.0
         for i in range(start, stop):
-            add_row(X, i, values[k, i], line)
-            total += values[k, i]
+            if values[k, i] != 0:
+                add_row(X, i, values[k, i], line)
+                total += values[k, i]
         line[d] = total
     return out
 

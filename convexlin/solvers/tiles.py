@@ -30,20 +30,25 @@ def fill_tiles(
 ) -> None:
     """Fill a range of tiles, with zeros past the last row, and add up their rows' squared norms."""
     d = X.shape[1]
+    # Columns are read from a buffer of odd width: in X, a power of two would put them in the same cache sets.
+    buffer, squares = np.empty((TILE_ROWS, d | 1), np.float32), np.empty(TILE_ROWS, np.float32)
     for t in range(start, stop):
-        rows, tile, sums = X[t * TILE_ROWS :], tiles[t], norms[t * TILE_ROWS :]
+        rows, tile = X[t * TILE_ROWS :], tiles[t]
         length = min(TILE_ROWS, len(rows))
+        for i in range(length):
+            for j in range(d):
+                buffer[i, j] = (rows[i, j] - center[j]) * factor[j]
+        buffer[length:], squares[:] = 0.0, 0.0
         for j in range(d):
-            if len(rows) >= 2 * TILE_ROWS:  # the next tile's rows arrive while this one is made
-                for k in range(j * TILE_ROWS, (j + 1) * TILE_ROWS, CACHE_LINE // 8):
-                    prefetch(rows, TILE_ROWS, k)
-            shift, scale = center[j], factor[j]
-            for i in range(length):
-                value = (rows[i, j] - shift) * scale
-                tile[j, i] = value
-                sums[i] += value * value
-            for i in range(length, TILE_ROWS):
-                tile[j, i] = 0.0
+            for k in range(0, TILE_ROWS, CACHE_LINE // 8):  # the next tile's rows arrive meanwhile
+                prefetch(rows, (d + j) * TILE_ROWS + k)
+            for i in range(TILE_ROWS):
+                tile[j, i] = buffer[i, j]
+        for j in range(d):
+            for i in range(TILE_ROWS):
+                squares[i] += tile[j, i] * tile[j, i]
+        for i in range(length):
+            norms[t * TILE_ROWS + i] += squares[i]
 
 
 @kernel

@@ -54,7 +54,7 @@ def test_single_precision_is_good_to_six_digits_in_any_units(n, d, classes, inte
     np.testing.assert_allclose(rough.dot(theta), theta @ A.T, rtol=0, atol=1e-6 * d)
     np.testing.assert_allclose(rough.tdot(values), values @ A, rtol=0, atol=1e-6 * n)
     np.testing.assert_allclose(rough.diagonal(values), values @ A**2, rtol=1e-6)
-    np.testing.assert_allclose(rough.row_norms, (A**2).sum(axis=1), rtol=1e-12)
+    np.testing.assert_allclose(rough.row_norms, (A**2).sum(axis=1), rtol=1e-6)
 
     loss = make_loss(design, rng.integers(classes, size=n), values[0], classes)
     exact, near = (each.at(theta[: loss.outputs]) for each in (loss, loss.on(rough)))

@@ -9,13 +9,12 @@ import math
 import numpy as np
 
 from convexlin.solvers.compiling import inlined, kernel, ordered
-from convexlin.solvers.row_kernels import add_row_sums, fill_scores
+from convexlin.solvers.row_kernels import CHUNK_ROWS, add_row_sums, fill_scores
 from convexlin.solvers.tiles import TILE_ROWS, add_tile_sums, tile_scores
 
 LN2_HIGH, LN2_LOW = 0.693145751953125, 1.42860682030941723212e-6
 EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 ATANH_SERIES = tuple(2 / k for k in range(21, 0, -2))
-CHUNK_ROWS = 256
 
 
 @inlined

@@ -9,6 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from convexlin.solvers.compiling import kernel as compiled
+from convexlin.solvers.rough import RoughDesign, pays
 from convexlin.solvers.svm.dense import Fit, solve_dense
 from convexlin.solvers.svm.rows import StreamedRows
 from convexlin.solvers.svm.smoothing import locate_margin
@@ -18,7 +20,7 @@ _VIOLATION = 1e-10
 
 
 def band_size(features: int) -> int:
-    return 5 * features + 150
+    return 4 * features + 100
 
 
 def solve_by_bands(
@@ -30,15 +32,17 @@ def solve_by_bands(
 ) -> Fit:
     design = rows.design
     n, size = design.n_rows, band_size(design.n_features)
-    # A change of w moves a long row's margin further, so such a row is near from further away.
-    reach = np.sqrt(design.row_norms + 1e-3)
     hard = np.isinf(costs)
     finite = costs
     if hard.any():
         finite = np.minimum(costs, max(1e6 / (design.scale.max() ** 2 or 1.0), costs[~hard].sum()))
-    w, b, margins, held, width = locate_margin(design, y, finite, size // 2, start, history)
+    w, b, margins, held, width = locate_margin(
+        RoughDesign(design) if pays(design) else design, y, finite, size // 2, start, history
+    )
+    # A change of w moves a long row's margin further, so such a row is near from further away.
+    reach = np.sqrt(design.row_norms + 1e-3)
     entering = least(np.where(hard, margins - 1, np.abs(margins - 1)) / reach, size)
-    warm = w, b, 0.3 * width * float(np.median(finite[entering]))
+    warm = w, b, 0.3 * width * float(np.sort(finite[entering])[size // 2])
     if hard.any():
         history[:] = [(np.inf, dual) for _, dual in history]  # those points may have had slack
         held[hard] = 0.0
@@ -50,13 +54,26 @@ def solve_by_bands(
         fit = _solve_relaxation(rows, y, costs, band, held, warm)
         if fit.infeasible:
             return fit
-        shortfall = 1 - y * (rows.scores(fit.w) + fit.b)
-        violation = np.abs(shortfall) * (outside & np.where(shortfall > 0, held < costs, held > 0))
-        count = int(np.count_nonzero(violation > _VIOLATION))
+        scores = rows.scores(fit.w)
+        shortfall, violation, count = _violations(scores, fit.b, y, costs, held, outside)
         if count == 0:
-            return fit
+            return fit._replace(scores=scores)
         near = least(np.where(outside, np.abs(shortfall) / reach, np.inf), len(band) // 4)
         entering = np.union1d(least(-violation, min(count, len(band))), near[outside[near]])
+
+
+@compiled
+def _violations(
+    scores: np.ndarray, b: float, y: np.ndarray, costs: np.ndarray, held: np.ndarray, outside: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Each margin's shortfall, its size where a merged row is on the wrong side, and a count of those."""
+    shortfall, violation, count = np.empty(len(y)), np.empty(len(y)), 0
+    for i in range(len(y)):
+        short = 1.0 - y[i] * (scores[i] + b)
+        wrong = outside[i] & (((short > 0) & (held[i] < costs[i])) | ((short < 0) & (held[i] > 0)))
+        shortfall[i], violation[i] = short, abs(short) if wrong else 0.0
+        count += wrong & (abs(short) > _VIOLATION)
+    return shortfall, violation, count
 
 
 def _solve_relaxation(

@@ -12,6 +12,7 @@ from scipy.optimize import nnls
 from convexlin.solvers.compiling import kernel as compiled
 from convexlin.solvers.svm.interior_point import Point, interior_point
 from convexlin.solvers.svm.solution import History, dual_bound, hinge_loss
+from convexlin.solvers.threads import blas_for
 
 
 class Fit(NamedTuple):
@@ -21,6 +22,7 @@ class Fit(NamedTuple):
     b: float
     alpha: np.ndarray
     infeasible: bool = False
+    scores: np.ndarray | None = None  # of w, where the method has them
 
 
 def solve_dense(
@@ -47,7 +49,8 @@ def solve_dense(
 
     def attempt(capped: np.ndarray, v: np.ndarray, mu: float) -> Point:
         steps.clear()
-        return interior_point(A, capped, targets, d, v, mu, None if history is None else observe)
+        with blas_for(len(A)):
+            return interior_point(A, capped, targets, d, v, mu, None if history is None else observe)
 
     if math.isfinite(largest := float(costs.max())):
         v, alpha, _ = attempt(costs, v, largest if start is None else start[2])

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexlin.solvers.compiling import kernel as compiled
-from convexlin.solvers.svm.newton import factorise, fill_margins, solve_newton
+from convexlin.solvers.svm.newton import NormalEquations, fill_margins, solve_newton
 
 MAX_STEPS = 150
 EXACT = 1e-11  # a KKT error that only round-off explains
@@ -52,13 +52,13 @@ def interior_point(
     v = v.copy()
     state = np.empty((8, len(costs)))
     state[_TARGET] = targets
-    scaled = np.empty_like(A)
+    equations = NormalEquations(A, features)
     alpha, margins, weights = state[_ALPHA], state[_MARGIN], state[_WEIGHT]
     _start(A, costs, v, mu, state)
     best, spare = Point(v, alpha, math.inf), None
     previous, cautious = math.inf, 0
     for _ in range(MAX_STEPS):
-        factor = factorise(A, weights, features, scaled)
+        factor = equations.factorise(weights)
         gap, total = _step(A, factor, features, v, state, cautious > 0)
         # On a quadratic program Mehrotra's bold steps can cycle. Plain ones regain the centre of the path.
         cautious = 3 if gap > 0.95 * previous and not cautious else max(cautious - 1, 0)
@@ -68,7 +68,7 @@ def interior_point(
         if observe is not None:
             observe(v, alpha, margins)
         if complementarity < _POLISH_FROM:
-            polished = _polish(A, costs, features, v, state, scaled)
+            polished = _polish(A, costs, features, v, state, equations)
             if polished.error < best.error:
                 best = polished
             if best.error < (EXACT if complementarity > 1e-15 else 100 * EXACT):
@@ -96,7 +96,12 @@ def _relative_gap(
 
 
 def _polish(
-    A: np.ndarray, costs: np.ndarray, features: int, v: np.ndarray, state: np.ndarray, scaled: np.ndarray
+    A: np.ndarray,
+    costs: np.ndarray,
+    features: int,
+    v: np.ndarray,
+    state: np.ndarray,
+    equations: NormalEquations,
 ) -> Point:
     """Put each α that is heading for a bound on it, and solve for the others with their margins on target.
 
@@ -106,7 +111,7 @@ def _polish(
     v = v.copy()
     alpha, weights = np.empty((2, len(costs)))
     _assign_roles(costs, state, alpha, weights)
-    factor = factorise(A, weights, features, scaled)
+    factor = equations.factorise(weights)
     return Point(v, alpha, _refine(A, factor, features, costs, state[_TARGET], weights, v, alpha))
 
 

@@ -90,11 +90,11 @@ def _attempts(
     if sparse.issparse(X) and (shorter := min(n, d)) >= _MANY_FEATURES:
         rows = CopiedRows(X, intercept)
         budget = shorter**2 * min(n, 10 * shorter) / 30  # about what the methods below cost
-        fit, near = coordinate_ascent(rows.X, y, costs, intercept, accuracy, budget)
+        fit, near = coordinate_ascent(rows.X, y, costs, intercept, tol, budget)
         yield rows, fit, []
         if near and intercept:
             yield from _through_gram(rows, y, costs, tol, fit.alpha)
-    if d <= _MOST_FEATURES and n > 3 * band_size(d):
+    if d <= _MOST_FEATURES and n > 4 * band_size(d):
         streamed = StreamedRows(X, intercept)
         yield streamed, solve_by_bands(streamed, y, costs, guess, history), history
         if n * d > _DENSE_ENTRIES // 10:
@@ -115,7 +115,7 @@ def _attempts(
         if (rescued := solve_in_smaller_units(as_dense(rows.X), y, costs, intercept)) is not None:
             yield rows, rescued, []
     elif not intercept:
-        yield rows, coordinate_ascent(rows.X, y, costs, intercept, accuracy, np.inf)[0], []
+        yield rows, coordinate_ascent(rows.X, y, costs, intercept, tol, np.inf)[0], []
 
 
 def _by_pairs(
@@ -123,7 +123,7 @@ def _by_pairs(
 ) -> Iterator[tuple[Rows, Fit, History]]:
     """SMO on the whole Gram matrix, in bursts that cost a third of what the interior-point method does."""
     gram, beta, gradient = rows.X @ rows.X.T, np.zeros(len(y)), y.copy()
-    burst = partial(smo, gram, *box(y, costs), beta, gradient, accuracy, rows.X.shape[1] ** 2 // 6)
+    burst = partial(smo, gram, *box(y, costs), beta, gradient, accuracy, rows.X.shape[1] ** 2 // 10)
     violation = burst()
     if accuracy < violation < 10 * _NEARLY_SOLVED:
         violation = burst()
@@ -153,7 +153,7 @@ def certify(
     w, alpha = fit.w, fit.alpha
     if fit.infeasible:
         return infeasible(alpha, len(w))
-    scores = rows.scores(w)
+    scores = rows.scores(w) if fit.scores is None else fit.scores
     b = leeway = 0.0
     if intercept:
         b, leeway = best_intercept(scores, y, costs, alpha)
@@ -167,7 +167,8 @@ def certify(
     primal = 0.5 * float(w @ w) + hinge_loss(factor * margins, costs)
     dual = float(alpha.sum() - 0.5 * (pull @ pull))
     converged = relative_gap(primal, dual) <= tol
-    steps = np.array([*history, (primal, dual)])
+    # Earlier values may come from single precision, and must not seem to cross the certified ones.
+    steps = np.array([*((max(p, dual), min(q, primal)) for p, q in history), (primal, dual)])
     return SVMSolution(w, b, alpha, primal, dual, converged, steps, (b - leeway, b + leeway))
 
 

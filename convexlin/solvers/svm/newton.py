@@ -6,32 +6,49 @@ The notation is that of `interior_point`: the margins are Aᵀv, and R penalises
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg.blas import dsyrk
 from scipy.linalg.lapack import dgeqrf, dpotrf
 
 from convexlin.solvers.compiling import kernel as compiled
+from convexlin.solvers.gram import centred_gram
 
 
-def factorise(A: np.ndarray, weights: np.ndarray, features: int, scaled: np.ndarray) -> np.ndarray:
-    """The lower Cholesky factor of R + A·diag(weights)·Aᵀ."""
-    np.multiply(A, np.sqrt(weights), scaled)
-    normal = dsyrk(1.0, scaled.T, trans=1)
-    _add_ridge(normal.T, features)
-    factor, failed = dpotrf(normal, clean=False)
-    if not failed and _least_pivot(normal.T, factor.T) > 1e-13:
-        return factor.T
-    # A few rows outweigh R so far that the product has lost it. QR, heaviest rows first, does not.
+class NormalEquations:
+    """Factorises R + A·diag(weights)·Aᵀ for any weights."""
+
+    def __init__(self, A: np.ndarray, features: int) -> None:
+        self._A, self._features = A, features
+        self._columns, self._all = np.ascontiguousarray(A.T), np.arange(A.shape[1])
+        self._centre, self._units = np.zeros(len(A)), np.ones(len(A))
+
+    def factorise(self, weights: np.ndarray) -> np.ndarray:
+        """The lower Cholesky factor."""
+        normal = centred_gram(self._columns, self._all, weights, self._centre, self._units)
+        normal = _with_ridge(normal, self._features)
+        factor, failed = dpotrf(normal.T, clean=False)
+        if not failed and _least_pivot(normal, factor.T) > 1e-13:
+            return factor.T
+        return _factor_by_qr(self._A, weights, self._features)
+
+
+def _factor_by_qr(A: np.ndarray, weights: np.ndarray, features: int) -> np.ndarray:
+    """Where a few rows outweigh R so far that the product has lost it. QR, heaviest rows first, does not."""
+    scaled = A * np.sqrt(weights)
     ridge = np.diag(np.where(np.arange(len(A)) < features, 1.0, 0.0 if weights.any() else 1e150))
     stacked = np.hstack([scaled[:, np.argsort(-weights)[: np.count_nonzero(weights)]], ridge])
     return np.ascontiguousarray(dgeqrf(stacked.T, lwork=64 * len(A), overwrite_a=True)[0][: len(A)].T)
 
 
 @compiled
-def _add_ridge(normal: np.ndarray, features: int) -> None:
+def _with_ridge(gram: np.ndarray, features: int) -> np.ndarray:
+    """The Gram matrix without its last row and column, which belong to a column of ones, plus R."""
+    normal = np.empty((len(gram) - 1, len(gram) - 1))
     for j in range(len(normal)):
+        for k in range(len(normal)):
+            normal[j, k] = gram[j, k]
         normal[j, j] += 1.0 if j < features else 0.0
         if normal[j, j] == 0.0:  # no row holds the intercept, so leave it where it is
             normal[j, j] = 1e300
+    return normal
 
 
 @compiled

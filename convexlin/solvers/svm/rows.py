@@ -5,6 +5,7 @@ A free intercept absorbs any shift, and the solvers keep more digits near the or
 
 from __future__ import annotations
 
+from functools import reduce
 from typing import Protocol
 
 import numpy as np
@@ -31,10 +32,14 @@ class CopiedRows:
         n, d = X.shape
         if sparse.issparse(X):
             median = np.zeros(d)
-            full = np.flatnonzero(np.bincount(X.indices, minlength=d) == n)
-            median[full] = rough_median(as_dense(X[:, full]))
-            self.centre = median * intercept
-            self.X = sparse.csr_array((X.data - self.centre[X.indices], X.indices, X.indptr), X.shape)
+            # The first few rows usually show that no column is full.
+            full = reduce(np.intersect1d, np.split(X.indices[: X.indptr[min(n, 8)]], X.indptr[1 : min(n, 8)]))
+            if len(full):
+                full = np.flatnonzero(np.bincount(X.indices, minlength=d) == n)
+                median[full] = rough_median(as_dense(X[:, full]))
+            self.centre, self.X = median * intercept, X
+            if self.centre.any():
+                self.X = sparse.csr_array((X.data - self.centre[X.indices], X.indices, X.indptr), X.shape)
         else:
             median = rough_median(X)
             self.centre = median * intercept
@@ -57,7 +62,7 @@ class StreamedRows:
         self.typical = np.hypot(self.centre, self._scale)
 
     def take(self, rows: np.ndarray) -> np.ndarray:
-        return self.design.take(rows)[:, : len(self.centre)] * self._scale
+        return self.design.centred(rows) * (self._scale > 0)
 
     def scores(self, w: np.ndarray) -> np.ndarray:
         theta = np.zeros(self.design.size)

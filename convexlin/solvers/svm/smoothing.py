@@ -14,14 +14,16 @@ from scipy.linalg.lapack import dposv
 
 from convexlin.solvers.compiling import kernel as compiled
 from convexlin.solvers.design import Design
-from convexlin.solvers.svm.solution import History, dual_bound, hinge_loss
+from convexlin.solvers.svm.solution import History, dual_bound
 
 MAX_STEPS = 80
 _ROWS_PER_FEATURE = 20  # in a sampled Hessian
+_FIRST_WIDTH = 4.0
 _NARROWING = 0.3
 _SETTLED = 0.22  # a step that moves the corner's margins by this share of its width ends that width
 _LEAST_WIDTH = 1e-5
 _DAMPING = 0.02
+_JITTER = 1e-10  # lest repeated columns make the Hessian singular
 
 
 class Located(NamedTuple):
@@ -44,79 +46,97 @@ def locate_margin(
     n, d = design.n_rows, design.n_features
     units = np.append(design.scale, 1.0)[: design.size]
     hessian_of = _SampledHessian(design, costs, units)
-    v, margins, width = np.zeros(design.size), np.zeros(n), 4.0
+    v, margins, width = np.zeros(design.size), np.zeros(n), _FIRST_WIDTH
     if start is not None:
         v[:d], v[d:] = start[0], start[1] + start[0] @ design.center
         margins, width = y * design.dot(v * units), 0.5
-    w, alpha = v[:d], np.empty(n)
+    w, (signed, curved) = v[:d], np.empty((2, n))
     for _ in range(MAX_STEPS):
         if design.intercept:
             v[d] += _line_search(margins, y, costs, width, 0.0, 0.0, 1e-12)
-        _multipliers(margins, costs, width, alpha)
-        primal = 0.5 * float(w @ w) + hinge_loss(margins, costs)
-        descent = design.tdot(alpha * y) * units
-        history.append((primal, dual_bound(alpha.sum(), descent[:d] @ descent[:d])))
+        hinge, total, corner, spread = _multipliers(margins, y, costs, width, signed, curved)
+        descent = design.tdot(signed) * units
+        history.append((0.5 * float(w @ w) + hinge, dual_bound(total, descent[:d] @ descent[:d])))
         descent[:d] -= w
-        corner = np.flatnonzero(np.abs(margins - 1) < width / 2)
-        hessian = hessian_of(corner, _DAMPING / (1 + margins[:: n // 256 + 1].var())) / width
-        # A little more than the penalty goes on the diagonal, lest repeated columns make it singular.
-        np.fill_diagonal(hessian, hessian.diagonal() * (1 + 1e-12) + (np.arange(len(v)) < d))
-        direction = dposv(hessian, descent)[1]
+        direction = hessian_of.solve(curved, corner, _DAMPING / (1 + spread), width, descent)
         change = design.dot(direction * units)
         change *= y
         dw = direction[:d]
         length = _line_search(margins, change, costs, width, float(w @ dw), float(dw @ dw), 0.05)
         v += length * direction
-        moved = change[corner]
-        movement = max(length, 0.5) * math.sqrt(moved @ moved / max(len(corner), 1))
-        if width < _LEAST_WIDTH and len(corner) > corner_rows:
+        movement = max(length, 0.5) * math.sqrt(_squares_where(curved, change) / max(corner, 1))
+        if width < _LEAST_WIDTH and corner > corner_rows:
             # The margin is crowded, as when w = 0. A few of its rows must absorb the error of them all.
-            if movement * len(corner) < 0.02 * width * corner_rows:
+            if movement * corner < 0.02 * width * corner_rows:
                 break
         elif movement < _SETTLED * width:
-            if len(corner) <= corner_rows:
+            if corner <= corner_rows:
                 break
-            width *= max(_NARROWING, 0.8 * corner_rows / len(corner))
-    _multipliers(margins, costs, width, alpha)
-    return Located(w, float(v[d:].sum()), margins, alpha, width)
+            width *= max(_NARROWING, 0.8 * corner_rows / corner)
+    _multipliers(margins, y, costs, width, signed, curved)
+    return Located(w, float(v[d:].sum()), margins, np.abs(signed), width)
 
 
 class _SampledHessian:
-    """Estimates Σ costᵢ·aᵢaᵢᵀ over some rows. Drawing by leverage keeps rare features in the sample."""
+    """Estimates Σ costᵢ·aᵢaᵢᵀ over the corner. Drawing by leverage keeps rare features in the sample."""
 
     def __init__(self, design: Design, costs: np.ndarray, units: np.ndarray) -> None:
-        self._design, self._costs, self._units = design, costs, np.outer(units, units)
-        self._importance = costs * (design.row_norms + 1e-3)
-        self._total = costs.sum()
-        self._random = np.random.default_rng(0)
-        self._overall = self._estimate(np.arange(design.n_rows))
+        self._design, self._units, self._total = design, np.outer(units, units), costs.sum()
+        self._size = _ROWS_PER_FEATURE * design.size + 200
+        self._overall = self._estimate(costs, len(costs))
 
-    def __call__(self, rows: np.ndarray, damping: float) -> np.ndarray:
-        """With a share of all the rows' matrix, so that no direction is without curvature."""
-        if len(rows) == len(self._costs):
-            return self._overall
-        share = self._costs[rows].sum() / self._total + 1 / len(self._costs)
-        return self._estimate(rows) + damping * share * self._overall
+    def solve(
+        self, curved: np.ndarray, count: int, damping: float, width: float, descent: np.ndarray
+    ) -> np.ndarray:
+        """Newton's step, with a share of all the rows' matrix so that no direction is without curvature."""
+        hessian, size = self._overall, len(descent)
+        if count < len(curved):
+            hessian = (
+                self._estimate(curved, count)
+                + damping * (curved.sum() / self._total + 1 / len(curved)) * hessian
+            )
+        hessian = hessian * self._units / width
+        diagonal = hessian.ravel()[:: size + 1]
+        diagonal *= 1 + _JITTER
+        diagonal[: self._design.n_features] += 1.0
+        return dposv(hessian.T, descent, overwrite_a=True)[1]
 
-    def _estimate(self, rows: np.ndarray) -> np.ndarray:
-        size = _ROWS_PER_FEATURE * self._design.size + 200
-        weights = self._costs[rows]
-        if len(rows) > size:
-            chances = self._importance[rows]
-            chances *= size / chances.sum()
-            if chances.max() > 1:  # what the certain rows cannot use goes to the others
-                chances = np.minimum(chances, 1.0)
-                chances = np.minimum(chances * (size / chances.sum()), 1.0)
-            drawn = np.flatnonzero(self._random.random(len(rows)) < chances)
-            rows, weights = rows[drawn], weights[drawn] / chances[drawn]
-        return self._design.gram(weights, rows) * self._units
+    def _estimate(self, weights: np.ndarray, count: int) -> np.ndarray:
+        mass = np.einsum("i,i", weights, self._design.row_norms) if count > self._size else 0.0
+        return self._design.sampled_gram(weights, mass / self._size)
 
 
 @compiled
-def _multipliers(margins: np.ndarray, costs: np.ndarray, width: float, out: np.ndarray) -> None:
-    for i in range(len(margins)):
-        share = (1.0 - margins[i]) / width + 0.5
-        out[i] = costs[i] * (0.0 if share < 0.0 else 1.0 if share > 1.0 else share)
+def _multipliers(
+    margins: np.ndarray,
+    y: np.ndarray,
+    costs: np.ndarray,
+    width: float,
+    signed: np.ndarray,
+    curved: np.ndarray,
+) -> tuple[float, float, int, float]:
+    """Writes y∘α and the corner's costs. Gives the hinge loss, Σα, the corner's size, and var(margins)."""
+    n, sharpness = len(margins), 1.0 / width
+    hinge, total, corner, first, second = 0.0, 0.0, 0, 0.0, 0.0
+    for i in range(n):
+        short = 1.0 - margins[i]
+        share = short * sharpness + 0.5
+        alpha, inside = (
+            costs[i] * (0.0 if share < 0.0 else 1.0 if share > 1.0 else share),
+            abs(share - 0.5) < 0.5,
+        )
+        signed[i], curved[i] = alpha * y[i], costs[i] if inside else 0.0
+        hinge += costs[i] * short if short > 0 else 0.0
+        total, corner, first, second = total + alpha, corner + inside, first + short, second + short * short
+    return hinge, total, corner, max(second / n - (first / n) ** 2, 0.0)
+
+
+@compiled
+def _squares_where(chosen: np.ndarray, values: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i] * values[i] if chosen[i] > 0 else 0.0
+    return total
 
 
 @compiled
