@@ -21,11 +21,12 @@ def gaussian(n=120, d=4, classes=2, signal=1.0, seed=0):
     return X, y
 
 
-def awkward(seed, harsh=True):
+def awkward(seed, harsh=True, shape=None):
     """Without `harsh`, units, offsets and weights stay within what a general solver can take."""
     rng = np.random.default_rng(seed)
     classes, d = rng.choice([2, 2, 3, 5]), rng.choice([1, 2, 5, 12, 70] if harsh else [1, 2, 5, 12])
     n = max(rng.choice([6, 15, 40, 200, 1500] if harsh else [8, 25, 60]), classes + 2)
+    n, d = shape or (n, d)
     X, y = gaussian(n, d, classes, rng.choice([0.0, 0.3, 1.0, 5.0]), seed)
     weights, faults = None, []
 
@@ -54,6 +55,8 @@ def awkward(seed, harsh=True):
         X = np.c_[X, np.full(len(X), 0.1)]
     if has("duplicated column"):
         X = np.c_[X, X[:, 0]]
+    if shape and has("dependent column", 0.3):
+        X = np.c_[X, X[:, :3].sum(axis=1)]
     if has("weights", 0.3):
         weights = np.r_[np.ones(classes), rng.integers(0, 4, len(X) - classes)]
         if has("huge weights", 0.4, only_harsh=True):

@@ -6,7 +6,7 @@ import numpy as np
 
 from convexlin.solvers.logistic.losses import TINY, Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
-from convexlin.solvers.logistic.steps import DirectSteps
+from convexlin.solvers.logistic.steps import ROUGH_JITTER, DirectSteps, held_back
 
 MAX_DIRECT_SIZE = 5_000
 MAX_PRODUCTS = 3_000
@@ -27,6 +27,7 @@ class IterativeSteps:
         self._direct: DirectSteps | None = None
         self._first_size: float | None = None
         self._strictness, self._products = 1.0, 0
+        self._rough = True  # products need few digits, even at a point that is exact
 
     @property
     def exact(self) -> bool:
@@ -42,14 +43,13 @@ class IterativeSteps:
         if self.loss.size <= MAX_DIRECT_SIZE:
             self._direct = DirectSteps(self.loss, self.penalty)
             return True
-        self._strictness *= 1e-2
+        self._strictness, self._rough = self._strictness * 1e-2, False
         return self._strictness > 1e-7
 
     def step(self, point: Point) -> np.ndarray:
         if self._direct is not None:
             return self._direct.step(point)
-        # A step is far less accurate than single precision, until the method has been sharpened.
-        loss, l2 = self.loss.rough if self._strictness == 1 else self.loss, self.penalty.l2
+        loss, l2 = self.loss.rough if self._rough else self.loss, self.penalty.l2
         gradient = point.gradient + l2 * point.theta
         weights = loss.curvature(point.residuals) * loss.costs
         # The columns are standardised, so the weights' sum will do until steps take many products.
@@ -58,18 +58,20 @@ class IterativeSteps:
         if loss.outputs > 1 and not self.penalty.has_l1:
             diagonal[:] = diagonal.mean(axis=0)  # alike for all classes, so that steps stay centred
 
+        ridge = l2 + ROUGH_JITTER * diagonal if loss is not self.loss else l2
+
         def product(v: np.ndarray) -> np.ndarray:
             self._products += 1
             scores = loss.design.dot(v)
             scores *= weights if loss.outputs == 1 else loss.costs
             image = loss.design.tdot(scores if loss.outputs == 1 else loss.response(point.residuals, scores))
-            image += l2 * v
-            return image
+            return loss.centred(image) + ridge * v
 
         if self.penalty.has_l1:
             step, finished = self._proximal(product, gradient, diagonal, point.theta)
         else:
             step, finished = self._conjugate(product, gradient, diagonal)
+        self._rough &= not held_back(point, step, self.penalty.fall(point.theta, point.gradient, step))
         if not finished and loss.size <= MAX_DIRECT_SIZE:
             self.sharpen()
         return step

@@ -96,7 +96,13 @@ class Loss(ABC):
         loss, gradient = parts[0]
         for part in parts[1:]:
             loss, gradient = loss + part[0], gradient + part[1]
-        return Point(theta, loss, gradient, residuals, isinstance(design, RoughDesign))
+        return Point(theta, loss, self.centred(gradient), residuals, isinstance(design, RoughDesign))
+
+    def centred(self, gradient: np.ndarray) -> np.ndarray:
+        """K classes' gradients sum to zero. Were rough ones left not to, θ would drift where no row sees it."""
+        if self.outputs > 1 and isinstance(self.design, RoughDesign):
+            gradient -= gradient.mean(axis=0)
+        return gradient
 
     def intercept_only(self) -> np.ndarray:
         """The best θ with w = 0."""

@@ -9,6 +9,7 @@ from convexlin.solvers.logistic.certificate import Certificate, certify, estimat
 from convexlin.solvers.logistic.iterative import choose_steps
 from convexlin.solvers.logistic.losses import Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
+from convexlin.solvers.logistic.steps import held_back
 
 MAX_STEPS = 300
 BOLDNESS = 0.6
@@ -60,7 +61,11 @@ def minimise(
         )
         exact = steps.exact
         decrement = penalty.fall(base.theta, base.gradient, step)
-        rough = base.rough and not _past_rough(loss, penalty, base, value, decrement, previous, exact, tol)
+        rough = base.rough and not (
+            exact
+            or held_back(base, step, decrement)
+            or _past_rough(loss, penalty, base, value, decrement, previous, tol)
+        )
         point, value, length = _line_search(
             loss.rough if rough else loss, penalty, base, value, step, decrement, bold
         )
@@ -123,18 +128,12 @@ def _past_rough(
     value: float,
     decrement: float,
     previous: float,
-    exact: bool,
     tol: float,
 ) -> bool:
     """Whether the next step may be the last, or single precision has begun to hold the steps back."""
     if decrement > max(ROUGH_NOISE, 100 * tol) * value:
         return False
-    if (
-        exact
-        or not penalty.count
-        or decrement <= 0
-        or not ROUGH_FLOOR * value * previous < decrement**2 < 0.5 * previous**2
-    ):
+    if not penalty.count or not ROUGH_FLOOR * value * previous < decrement**2 < 0.5 * previous**2:
         return True
     contraction = (decrement / previous) ** (1.0 if penalty.has_l2 else 0.5)
     return estimated_gap(loss, penalty, point) * contraction < tol * value

@@ -14,6 +14,7 @@ from convexlin.solvers.logistic.penalty import Penalty
 from convexlin.solvers.roots import resolved_directions, stacked_root
 
 JITTER = 1e-13
+ROUGH_JITTER = 1e-8  # keeps the round-off of single precision from moving θ along dependent columns
 # Multiply-adds of an exact Hessian below which it costs less than the steps that it saves.
 CHEAP_HESSIAN = 600_000
 SAMPLES_PER_COEFFICIENT = 20
@@ -101,7 +102,7 @@ class DirectSteps:
         """Overwrites the Hessian."""
         K, size = gradient.shape
         diagonal = hessian.ravel()[:: K * size + 1].reshape(K, size)
-        diagonal *= 1 + (JITTER if self.level < Level.ROOT else 2 * EPSILON)
+        diagonal *= 1 + (ROUGH_JITTER if point.rough else JITTER if self.level < Level.ROOT else 2 * EPSILON)
         if not self.penalty.count:  # a column may be mere round-off in all the rows that still count
             diagonal += EPSILON * diagonal.max(axis=1, keepdims=True)
         diagonal += self.penalty.l2 + TINY
@@ -130,6 +131,11 @@ class DirectSteps:
         basis = vectors[resolved] / values[resolved, None] / norms
         step = -(basis @ gradient.ravel() @ basis).reshape(gradient.shape)
         return step if K == 1 else step - step.mean(axis=0)
+
+
+def held_back(point: Point, step: np.ndarray, decrement: float) -> bool:
+    """Whether `ROUGH_JITTER` shows in a step. The loss is about as large as the Hessian's diagonal."""
+    return ROUGH_JITTER * point.loss * float(np.einsum("kj,kj", step, step)) > 0.01 * decrement
 
 
 @kernel

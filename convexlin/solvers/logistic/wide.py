@@ -27,7 +27,8 @@ def minimise_on_working_sets(loss: Loss, penalty: Penalty, point: Point, tol: fl
         used = point.theta[:, :d].any(axis=0)
         pull = np.where(used, np.inf, np.abs(point.gradient[:, :d]).max(axis=0) / penalty.l1[:d])
         # A set that was nearly all used says little about how many more columns are wanted.
-        count = max(count, (4 if used.sum() > 0.6 * count else 2) * int(used.sum()))
+        in_use = int(used.sum())
+        count = max(count, 2 * in_use, min(4 * in_use, design.n_rows // 4) if in_use > 0.6 * count else 0)
         if 2 * count > d and d <= design.n_rows:
             outcome = minimise_penalised(loss, penalty, loss.rough.at(point.theta), tol)
             return outcome._replace(steps=steps + outcome.steps)
