@@ -89,13 +89,12 @@ class _SampledHessian:
         self, curved: np.ndarray, count: int, damping: float, width: float, descent: np.ndarray
     ) -> np.ndarray:
         """Newton's step, with a share of all the rows' matrix so that no direction is without curvature."""
-        hessian, size = self._overall, len(descent)
-        if count < len(curved):
-            hessian = (
-                self._estimate(curved, count)
-                + damping * (curved.sum() / self._total + 1 / len(curved)) * hessian
-            )
-        hessian = hessian * self._units / width
+        share, size = curved.sum() / self._total, len(descent)
+        if 2 * count > len(curved):  # most rows are much like all of them
+            hessian = share * self._overall
+        else:
+            hessian = self._estimate(curved, count) + damping * (share + 1 / len(curved)) * self._overall
+        hessian *= self._units / width
         diagonal = hessian.ravel()[:: size + 1]
         diagonal *= 1 + _JITTER
         diagonal[: self._design.n_features] += 1.0
