@@ -17,7 +17,8 @@ SPECIALISED_TOL = 1e-12
 
 
 def start_specialised(structure: Structure, closing: Closing, hints: Hints) -> None:
-    with suppress(ValueError):  # a problem past the solver's size limit takes the general route
+    # Data that the solver refuses (too large, overflowing, a class of no weight) takes the general route.
+    with suppress(ValueError):
         answer = structure.solve(min(SPECIALISED_TOL, closing.bracket.tol))
         hints.directions += answer.hints.directions
         hints.interior = hints.interior if answer.hints.interior is None else answer.hints.interior

@@ -7,8 +7,8 @@ from scipy.linalg import lapack
 
 from convexlin.solvers.compiling import kernel
 from convexlin.solvers.design import EPSILON
+from convexlin.solvers.lasso_step import lasso_step
 from convexlin.solvers.logistic.kernels import hold_one_class
-from convexlin.solvers.logistic.lasso import lasso_step
 from convexlin.solvers.logistic.losses import SMALL_ENTRIES, TINY, Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
 from convexlin.solvers.roots import resolved_directions, stacked_root

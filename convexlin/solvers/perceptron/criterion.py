@@ -1,6 +1,6 @@
 """min Σ weight·max(0, 1 − margin), as an SVM so costly that its penalty only breaks ties."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,31 +10,41 @@ from convexlin.solvers.svm.linear import solve_linear_svm
 MAX_SCALED_ENTRIES = 1 << 24
 
 
+class Criterion(NamedTuple):
+    w: np.ndarray
+    b: float
+    alpha: np.ndarray  # the dual point, in [0, weights]
+    gap: float
+
+
 def least_criterion(
-    X: Any, signs: np.ndarray, weights: np.ndarray, factor: np.ndarray
-) -> tuple[np.ndarray, float, float]:
-    """w, b and the duality gap. Ties are broken in the units of X·factor, unless X is too large to copy."""
+    X: Any, signs: np.ndarray, weights: np.ndarray, factor: np.ndarray | None = None, intercept: bool = True
+) -> Criterion:
+    """Ties are broken in the units of X·factor, by default standard ones, unless X is too large to copy."""
+    design = make_design(X, intercept)
+    factor = design.factor if factor is None else factor
     if X.size > MAX_SCALED_ENTRIES:
         scaled, units, cost = X, np.ones_like(factor), 1e6 * factor.max() ** 2 / weights.sum()
     else:
         scaled, units, cost = X * factor, factor, 1e6 / weights.sum()
-    design = make_design(X)
     for _ in range(4):
-        fit = solve_linear_svm(scaled, signs, cost * weights, tol=1e-9)
+        fit = solve_linear_svm(scaled, signs, cost * weights, intercept=intercept, tol=1e-9)
         assert fit.w is not None
         w = fit.w * units
-        value = float(weights @ np.maximum(1 - signs * (X @ w + fit.b), 0.0))
-        gap = max(value - _dual_bound(design, signs, weights, fit.alpha / cost), 0.0)
+        value = float(np.einsum("i,i", weights, np.maximum(1 - signs * (X @ w + fit.b), 0.0)))
+        alpha = _dual_point(
+            design, signs, weights, np.where(fit.alpha < cost * weights, fit.alpha / cost, weights)
+        )
+        gap = max(value - float(alpha.sum()), 0.0)
         if gap <= 1e-8 * value:
             break
         cost *= 1e3
-    return w, fit.b, gap
+    return Criterion(w, fit.b, alpha, gap)
 
 
-def _dual_bound(design: Design, signs: np.ndarray, weights: np.ndarray, alpha: np.ndarray) -> float:
-    """Σα once the multipliers inside their bounds have made Aᵀ(y∘α) zero; 0 if they cannot."""
+def _dual_point(design: Design, signs: np.ndarray, weights: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """α once the multipliers inside their bounds have made Aᵀ(y∘α) zero; 0 if they cannot."""
     free = np.flatnonzero((alpha > 0) & (alpha < weights * (1 - 1e-15)))
     alpha[free] -= signs[free] * np.linalg.lstsq(design.take(free).T, design.tdot(signs * alpha))[0]
     alpha = np.clip(alpha, 0.0, weights)
-    balanced = np.abs(design.tdot(signs * alpha)) <= 1e3 * design.precision * alpha.sum()
-    return float(alpha.sum()) if balanced.all() else 0.0
+    return alpha * (np.abs(design.tdot(signs * alpha)) <= 1e3 * design.precision * alpha.sum()).all()

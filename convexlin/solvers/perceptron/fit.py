@@ -81,7 +81,7 @@ def solve_perceptron(
         w, b = rows.to_original(theta * (1 + 16 * EPSILON * (1 + size.max())))
         bound, gap = _novikoff_bound(rows, theta), 0.0
     elif n_classes == 2 and len(rows.factor) <= MAX_EXACT_FEATURES:
-        w[0], b[0], gap = least_criterion(rows.X, 2.0 * rows.codes - 1, weights, rows.factor)
+        w[0], b[0], _, gap = least_criterion(rows.X, 2.0 * rows.codes - 1, weights, rows.factor)
     visited, steps = rule.trace
     trace = Trace(present[visited], *rows.to_original(steps))
     return PerceptronSolution(

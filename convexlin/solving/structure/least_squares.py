@@ -1,4 +1,4 @@
-"""A weighted sum of squares, with or without a ridge penalty."""
+"""A weighted sum of squares, with or without a ridge and a lasso penalty."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ from convexlin.duality.model.translation import Translation
 from convexlin.solving.structure.answer import Answer
 from convexlin.solving.structure.linear_model import Scores, read_scores, split_penalty, variable_cost
 
+MAX_LASSO_FEATURES = 2_000  # its solver factorises the Gram matrix of the features in use
+
 
 @dataclass(frozen=True)
 class LeastSquares:
@@ -21,32 +23,33 @@ class LeastSquares:
     prices: Array
     scores: Scores
     ridge: float
+    l1: float
 
-    solver = "convexlin least squares"
+    @property
+    def solver(self) -> str:
+        return "convexlin lasso" if self.l1 else "convexlin least squares"
 
     def solve(self, tol: float) -> Answer:
+        from convexlin.solvers.lasso import solve_lasso
         from convexlin.solvers.least_squares import solve_least_squares
 
-        scores, unit = self.scores, self.scores.unit[:, None]
+        scores, unit, intercept = self.scores, self.scores.unit[:, None], self.scores.intercepts is not None
         offsets, weights = self.program.offset[self.rows], self.prices * scores.unit**2
-        targets = -offsets / np.where(unit != 0, unit, 1)
-        fit = solve_least_squares(
-            scores.X,
-            targets,
-            None if (weights == 1).all() else weights,
-            ridge=self.ridge,
-            intercept=scores.intercepts is not None,
-            tol=tol,
-        )
-        pulls = 2 * self.prices[:, None] * np.where(unit != 0, unit * fit.residuals, offsets)
-        return Answer(scores.point(self.program.width, fit.w, fit.b), self.rows.ravel(), pulls.ravel())
+        data = scores.X, -offsets / np.where(unit != 0, unit, 1), None if (weights == 1).all() else weights
+        if self.l1:
+            w, b, residuals = solve_lasso(*data, l1=self.l1, ridge=self.ridge, intercept=intercept)
+        else:
+            fit = solve_least_squares(*data, ridge=self.ridge, intercept=intercept, tol=tol)
+            w, b, residuals = fit.w, fit.b, fit.residuals
+        pulls = 2 * self.prices[:, None] * np.where(unit != 0, unit * residuals, offsets)
+        return Answer(scores.point(self.program.width, w, b), self.rows.ravel(), pulls.ravel())
 
 
 def match(translation: Translation) -> LeastSquares | None:
     program = translation.program
     if program.restrictions or (penalty := split_penalty(program)) is None or (loss := penalty.loss) is None:
         return None
-    if loss.rule != SQUARE or penalty.absolutes.any() or variable_cost(program).any():
+    if loss.rule != SQUARE or variable_cost(program).any():
         return None
     products = loss.arguments.products
     count = products[0].columns.shape[1] if len(products) == 1 else 1
@@ -60,7 +63,7 @@ def match(translation: Translation) -> LeastSquares | None:
     if scores is None or (prices != prices[:, :1]).any() or not (prices[:, 0] * scores.unit).any():
         return None
     scores = scores.evened(penalty.squares)
-    ridge = scores.weight(penalty.squares, 2)
-    return (
-        None if ridge is None else LeastSquares(program, loss.rows.start + rows, prices[:, 0], scores, ridge)
-    )
+    ridge, l1 = scores.weight(penalty.squares, 2), scores.weight(penalty.absolutes, 1)
+    if ridge is None or l1 is None or (l1 and scores.X.shape[1] > MAX_LASSO_FEATURES):
+        return None
+    return LeastSquares(program, loss.rows.start + rows, prices[:, 0], scores, ridge, l1)

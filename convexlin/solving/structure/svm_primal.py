@@ -1,4 +1,7 @@
-"""A squared norm with hinge losses, written with `pos`, with slacks, or as a hard margin."""
+"""A squared norm with hinge losses, written with `pos`, with slacks, or as a hard margin.
+
+Without the norm it is the perceptron criterion.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +17,8 @@ from convexlin.duality.model.translation import Translation
 from convexlin.duality.search.diagnosis import Hints
 from convexlin.solving.structure.answer import Answer
 from convexlin.solving.structure.linear_model import Scores, common, read_scores, split_penalty, variable_cost
+
+MAX_CRITERION_FEATURES = 1_000  # its dual point takes a dense least-squares solve
 
 
 @dataclass(frozen=True)
@@ -34,31 +39,38 @@ class SVMPrimal:
     hinges: Hinges
     scores: Scores
     stretch: float  # the solver's scores are this many times the problem's
-    weight: float  # the objective is this many times the solver's
+    weight: float  # the objective is this many times the solver's; 0 for the perceptron criterion
 
-    solver = "convexlin linear SVM"
+    @property
+    def solver(self) -> str:
+        return "convexlin linear SVM" if self.weight else "convexlin perceptron criterion"
 
     @property
     def signs(self) -> Array:
         return np.where(self.scores.unit > 0, -1.0, 1.0)
 
     def solve(self, tol: float) -> Answer:
+        from convexlin.solvers.perceptron.criterion import least_criterion
         from convexlin.solvers.svm.linear import solve_linear_svm
 
-        hinges, scores = self.hinges, self.scores
+        hinges, scores, intercept = self.hinges, self.scores, self.scores.intercepts is not None
         margins, rows = hinges.arguments.offset[hinges.rows], hinges.first_row + hinges.rows
-        costs = hinges.prices * margins / self.weight
-        fit = solve_linear_svm(scores.X, self.signs, costs, intercept=scores.intercepts is not None, tol=tol)
-        if fit.ray is not None:
-            farkas = np.zeros(self.program.height)
-            farkas[rows] = fit.ray / margins
-            return Answer(hints=Hints(farkas=farkas))
-        assert fit.w is not None
-        z = scores.point(self.program.width, fit.w / self.stretch, fit.b / self.stretch)
+        weight = self.weight or 1.0
+        costs = hinges.prices * margins / weight
+        if self.weight:
+            fit = solve_linear_svm(scores.X, self.signs, costs, intercept=intercept, tol=tol)
+            if fit.ray is not None:
+                farkas = np.zeros(self.program.height)
+                farkas[rows] = fit.ray / margins
+                return Answer(hints=Hints(farkas=farkas))
+            assert fit.w is not None
+            w, b, alpha = fit.w, fit.b, fit.alpha
+        else:
+            w, b, alpha, _ = least_criterion(scores.X, self.signs, costs, intercept=intercept)
+        z = scores.point(self.program.width, w / self.stretch, b / self.stretch)
         if hinges.slacks is not None:
             z[hinges.slacks] = np.maximum(hinges.arguments(z)[hinges.rows], 0) / hinges.rates
-        pulls = np.where(fit.alpha == costs, hinges.prices, fit.alpha * self.weight / margins)
-        return Answer(z, rows, pulls)
+        return Answer(z, rows, np.where(alpha == costs, hinges.prices, alpha * weight / margins))
 
     def hulls_meet(self, farkas: Array) -> Array:
         """The point that a certificate of infeasibility puts in both classes' convex hulls."""
@@ -86,9 +98,12 @@ def match(translation: Translation) -> SVMPrimal | None:
         return None
     scores = scores.evened(penalty.squares)
     stretch, weight = common(np.abs(scores.unit) / margins), scores.weight(penalty.squares, 2)
-    return (
-        SVMPrimal(program, hinges, scores, stretch, 2 * weight / stretch**2) if stretch and weight else None
-    )
+    if not stretch or weight is None:
+        return None
+    priced = np.isfinite(hinges.prices).all() and hinges.prices.any()
+    if not weight and not (priced and scores.X.shape[1] <= MAX_CRITERION_FEATURES):
+        return None
+    return SVMPrimal(program, hinges, scores, stretch, 2 * weight / stretch**2)
 
 
 def _from_constraints(program: Program, restriction: Restriction, penalised: Array) -> Hinges | None:
