@@ -123,18 +123,7 @@ class SVM(Classifier):
         weights = self._row_weights(data)
         pairs = class_pairs(data)
         X, used = with_checked_kernel(data.X, kernel, cache_size)
-        jobs = (
-            (
-                pair.take(X, used),
-                pair.signs,
-                row_costs(C, weights[pair.rows]),
-                used,
-                tol,
-                cache_size,
-                earlier.get(k),
-            )
-            for k, pair in enumerate(pairs)
-        )
+        jobs = ((X, pair, C, weights, used, tol, cache_size, earlier.get(k)) for k, pair in enumerate(pairs))
         if len(pairs) == 1:
             solutions = [_solve_pair(*next(jobs))]
         else:
@@ -241,13 +230,16 @@ def with_checked_kernel(X: Matrix, kernel: Kernel, cache_size: float) -> tuple[M
 
 def _solve_pair(
     X: Matrix,
-    signs: np.ndarray,
-    costs: np.ndarray,
+    pair: Pair,
+    C: float,
+    weights: np.ndarray,
     kernel: Kernel,
     tol: float,
     cache_size: float,
     start: SVMSolution | None,
 ) -> SVMSolution:
+    """The pair's rows are copied here, so that only the pairs being solved hold a copy."""
+    X, signs, costs = pair.take(X, kernel), pair.signs, row_costs(C, weights[pair.rows])
     if start is not None and (
         len(start.alpha) != len(signs) or (start.w is not None and len(start.w) != X.shape[1])
     ):

@@ -10,6 +10,8 @@ from convexlin.solvers.design import DenseDesign, Design
 from convexlin.solvers.threads import over_rows, total
 
 MIN_ROWS, MIN_ENTRIES = tiles.TILE_ROWS, 30_000  # below these, the copy costs more than it saves
+# The copy is half the size of X. Large data gets one only if it is so wide that vectors of rows add little.
+MAX_ENTRIES, WIDE = 1 << 24, 200
 
 
 class RoughDesign(DenseDesign):
@@ -54,5 +56,7 @@ class RoughDesign(DenseDesign):
 
 
 def pays(design: Design) -> bool:
-    """Whether a solver that makes several passes gains from a `RoughDesign`."""
-    return type(design) is DenseDesign and design.n_rows >= MIN_ROWS and design.X.size >= MIN_ENTRIES
+    """Whether a solver that makes several passes gains from a `RoughDesign`, and can spare the memory."""
+    if type(design) is not DenseDesign or design.n_rows < MIN_ROWS or design.X.size < MIN_ENTRIES:
+        return False
+    return design.X.size <= MAX_ENTRIES or design.n_features >= WIDE

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexlin.solvers.design import EPSILON
-from convexlin.solvers.logistic.kernels import shift_log_odds
+from convexlin.solvers.logistic.kernels import shift_log_odds, shift_scores
 from convexlin.solvers.logistic.losses import Loss, Point
 from convexlin.solvers.logistic.penalty import Penalty
 
@@ -77,11 +77,16 @@ def _balanced(loss: Loss, residuals: np.ndarray) -> np.ndarray:
         return residuals
     if loss.outputs == 1:
         return shift_log_odds(residuals, loss.codes, -excess[0] / totals[0])
-    p = loss.probabilities(residuals)
-    hessian = -np.einsum("ji,ki->jk", p * loss.costs, p)
-    np.fill_diagonal(hessian, np.where(totals > 0, totals * (1 + 1e-14), 1.0))
     moved, shifts = np.arange(loss.outputs) != totals.argmax(), np.zeros(loss.outputs)
-    shifts[moved] = np.linalg.solve(hessian[moved][:, moved], -excess[moved])
-    return loss.clip(
-        residuals + loss.response(residuals, np.repeat(shifts[:, None], len(loss.codes), axis=1))
+    shifts[moved] = np.linalg.solve(
+        _intercepts_hessian(loss, residuals, totals)[moved][:, moved], -excess[moved]
     )
+    return shift_scores(residuals, loss.codes, shifts)
+
+
+def _intercepts_hessian(loss: Loss, residuals: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    root = loss.probabilities(residuals)
+    root *= np.sqrt(loss.costs)
+    hessian = -np.einsum("ji,ki->jk", root, root)
+    np.fill_diagonal(hessian, np.where(totals > 0, totals * (1 + 1e-14), 1.0))
+    return hessian

@@ -10,7 +10,7 @@ from convexlin.solvers.design import Design, make_design
 from convexlin.solvers.logistic.iterative import MAX_DIRECT_SIZE
 from convexlin.solvers.logistic.losses import Loss, Point, make_loss
 from convexlin.solvers.logistic.newton import Outcome
-from convexlin.solvers.logistic.path import around_heavy_rows, minimise_penalised
+from convexlin.solvers.logistic.path import around_heavy_rows, fit_of_a_sample, minimise_penalised
 from convexlin.solvers.logistic.penalty import Penalty
 from convexlin.solvers.logistic.separation import Separation, minimise_unpenalised
 from convexlin.solvers.logistic.wide import minimise_on_working_sets, row_space
@@ -18,6 +18,7 @@ from convexlin.solvers.threads import blas_for
 
 MAX_ROW_SPACE_ENTRIES = 50_000_000
 WORKING_SET_FEATURES = 150
+SAMPLED_ROWS = 80_000  # from which data with no single-precision copy starts at the fit of a sample
 
 Guess = tuple[np.ndarray, np.ndarray | float] | None
 
@@ -125,14 +126,13 @@ def _coefficients(design: Design, theta: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def _starting_point(loss: Loss, penalty: Penalty, start: Guess) -> Point:
-    point = loss.at(loss.intercept_only())
-    if start is None:
-        return point
-    theta = loss.design.from_original(np.atleast_2d(np.transpose(start[0])), np.atleast_1d(start[1]))
-    if loss.outputs > 1 and not penalty.has_l1:
-        theta -= theta.mean(axis=0)
-    given = loss.at(theta)
-    return given if given.loss + penalty.value(theta) < point.loss else point
+    if start is not None:
+        theta = loss.design.from_original(np.atleast_2d(np.transpose(start[0])), np.atleast_1d(start[1]))
+        if loss.outputs > 1 and not penalty.has_l1:
+            theta -= theta.mean(axis=0)
+        if (given := loss.at(theta)).loss + penalty.value(theta) < loss.without_features:
+            return given
+    return loss.at(loss.intercept_only())
 
 
 def _solve(loss: Loss, penalty: Penalty, guess: Guess, tol: float) -> tuple[Outcome, Separation | None]:
@@ -148,6 +148,9 @@ def _solve(loss: Loss, penalty: Penalty, guess: Guess, tol: float) -> tuple[Outc
     )
     if reducible and (not penalty.has_l2 or (isinstance(design.X, np.ndarray) and n <= 500)):
         return _solve_in_row_space(loss, penalty, tol)
+    very_tall = isinstance(design.X, np.ndarray) and n >= max(SAMPLED_ROWS, 100 * d) and loss.rough is loss
+    if very_tall and guess is None and penalty.count and not loss.has_heavy_rows:
+        guess = fit_of_a_sample(loss, penalty)
     start = _starting_point(loss if loss.has_heavy_rows else loss.rough, penalty, guess)
     if penalty.count:
         return minimise_penalised(loss, penalty, start, tol), None

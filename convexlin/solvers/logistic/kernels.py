@@ -195,6 +195,24 @@ def shift_log_odds(residuals: np.ndarray, codes: np.ndarray, shift: float) -> np
     return out
 
 
+@ordered
+def shift_scores(residuals: np.ndarray, codes: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Likewise for K classes, each with its own shift."""
+    out = np.empty(residuals.shape)
+    for i in range(len(codes)):
+        own, mean, total = codes[i], 0.0, 0.0
+        for k in range(len(shifts)):
+            mean += residuals[k, i] * (shifts[k] - shifts[own])
+        for k in range(len(shifts)):
+            wrong = residuals[k, i] + residuals[k, i] * (shifts[k] - shifts[own] - mean)
+            out[k, i] = wrong if k != own and wrong > 0 else 0.0
+            total += out[k, i]
+        out[own, i] = -total
+        for k in range(len(shifts) if total > 1 else 0):
+            out[k, i] /= total
+    return out
+
+
 @kernel
 def hold_one_class(
     hessian: np.ndarray, gradient: np.ndarray, l2: np.ndarray

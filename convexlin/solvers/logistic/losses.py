@@ -99,7 +99,7 @@ class Loss(ABC):
         return Point(theta, loss, self.centred(gradient), residuals, isinstance(design, RoughDesign))
 
     def centred(self, gradient: np.ndarray) -> np.ndarray:
-        """K classes' gradients sum to zero. Were rough ones left not to, θ would drift where no row sees it."""
+        """K classes' gradients sum to zero. If rough ones did not, θ would drift where no row sees it."""
         if self.outputs > 1 and isinstance(self.design, RoughDesign):
             gradient -= gradient.mean(axis=0)
         return gradient
@@ -111,6 +111,16 @@ class Loss(ABC):
             logs = np.log(np.bincount(self.codes, self.costs, max(self.outputs, 2)) + TINY)
             theta[:, -1] = logs[1] - logs[0] if self.outputs == 1 else logs - logs.mean()
         return theta
+
+    @property
+    def without_features(self) -> float:
+        """The loss at `intercept_only`."""
+        totals = np.bincount(self.codes, self.costs, max(self.outputs, 2)) + TINY
+        return float(
+            totals @ np.log(totals.sum() / totals)
+            if self.design.intercept
+            else totals.sum() * np.log(len(totals))
+        )
 
     def _gram(self, weights: np.ndarray, stride: float | None) -> np.ndarray:
         return self.design.gram(weights) if stride is None else self.design.sampled_gram(weights, stride)
@@ -221,7 +231,7 @@ class SoftmaxLoss(Loss):
         return np.multiply(self.design.take(slice(None)).T, np.sqrt(self.costs), order="C")
 
     def _pair_grams(self, residuals: np.ndarray, p: np.ndarray, samples: float | None) -> np.ndarray:
-        K, size, weighted = self.outputs, self.design.size, p * self.costs
+        K, size = self.outputs, self.design.size
         if samples:  # a rare class gets as many as a common one
             strides = (
                 np.einsum("ki,i", self.curvature(residuals), self.costs * self.design.row_norms) / samples
@@ -229,7 +239,7 @@ class SoftmaxLoss(Loss):
         hessian = np.zeros((K, size, K, size))
         for j, k in combinations(range(K), 2):
             hessian[j, :, k] = hessian[k, :, j] = self._gram(
-                weighted[j] * p[k], samples and min(strides[j], strides[k])
+                self.costs * p[j] * p[k], samples and min(strides[j], strides[k])
             )
         return hessian
 

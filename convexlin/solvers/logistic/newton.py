@@ -13,7 +13,6 @@ from convexlin.solvers.logistic.steps import held_back
 
 MAX_STEPS = 300
 BOLDNESS = 0.6
-SURPLUS = 0.08
 # As shares of the objective: a fall that single precision may fail to show, and the least decrement it finds.
 ROUGH_NOISE, ROUGH_FLOOR = 1e-5, 1e-12
 PATIENCE = 4  # failed certificates without progress before the method is sharpened
@@ -147,26 +146,18 @@ def _line_search(
     Far from the optimum Newton's step falls short, since curvature fades as the fit improves. For Gaussian
     classes and w = 0 it does so by the factor 1 − R², and decrement/value is about 1.4·R².
     """
-
-    def beyond(length: float) -> tuple[Point, float, float]:
-        full, further = point.theta + step, point.theta + length * step
-        trial = loss.at(np.where(further * full > 0, further, 0.0) if penalty.has_l1 else further)
-        return trial, trial.loss + penalty.value(trial.theta), length
-
     if bold and 0.01 * value < decrement < 2 * value:
-        longer = beyond(1 / (1 - min(BOLDNESS * decrement / value, 0.6)))
-        if longer[1] < value - 0.45 * decrement:
-            return longer
+        length, theta = 1 / (1 - min(BOLDNESS * decrement / value, 0.6)), point.theta + step
+        further = theta + (length - 1) * step
+        trial = loss.at(np.where(further * theta > 0, further, 0.0) if penalty.has_l1 else further)
+        if (trial_value := trial.loss + penalty.value(trial.theta)) < value - 0.45 * decrement:
+            return trial, trial_value, length
     length, noise = 1.0, ROUGH_NOISE if point.rough and decrement < ROUGH_NOISE * value else 1e-13
     for attempt in range(40):
         trial = loss.at(point.theta + length * step if attempt else point.theta + step)
         trial_value = trial.loss + penalty.value(trial.theta)
         rise = trial_value - value
         if rise <= noise * value - 1e-4 * length * decrement:
-            # A quadratic would fall by half the decrement. More than that leaves a slope worth following.
-            surplus = -rise / decrement - 0.5 if not attempt and decrement > 1e-5 * value else 0.0
-            if surplus > SURPLUS and (longer := beyond(min(1 + 7 * surplus, 3.0)))[1] < trial_value:
-                return longer
             return trial, trial_value, length
         if not length * decrement > 1e-14 * value:
             break

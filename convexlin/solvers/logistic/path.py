@@ -1,11 +1,12 @@
-"""Starting points for the problems on which Newton's method overshoots: heavy rows, or a very weak penalty.
+"""Starting points: for very tall data, and for the problems on which Newton's method overshoots.
 
-Both make steep walls in the objective. As in a barrier method, the walls are raised a stage at a time, here
-by capping the costs.
+Those have heavy rows or a very weak penalty, which make steep walls in the objective. As in a barrier method,
+the walls are raised a stage at a time, here by capping the costs.
 """
 
 import numpy as np
 
+from convexlin.solvers.design import make_design
 from convexlin.solvers.logistic.losses import Loss, Point
 from convexlin.solvers.logistic.newton import Outcome, minimise
 from convexlin.solvers.logistic.penalty import Penalty
@@ -26,6 +27,20 @@ def minimise_penalised(loss: Loss, penalty: Penalty, start: Point, tol: float) -
     second = minimise(loss, penalty, _follow_costs(loss, penalty, min(weakest, loss.ordinary_cost)), tol)
     best = min(first, second, key=lambda outcome: (outcome.gap, outcome.value))
     return best._replace(steps=first.steps + second.steps)
+
+
+def fit_of_a_sample(loss: Loss, penalty: Penalty) -> tuple[np.ndarray, np.ndarray]:
+    """The w and b of a tenth of the rows, which spare all the rows the steps far from the optimum."""
+    design, n = loss.design, loss.design.n_rows
+    rows = np.arange(0, n - 9, 10) + np.random.default_rng(0).integers(10, size=n // 10)
+    sample = make_design(design.X[rows], design.intercept)
+    part = type(loss)(sample, loss.codes[rows], 10 * loss.costs[rows], loss.outputs)
+    start = part.rough.at(part.intercept_only())
+    outcome = minimise(
+        part, penalty.on(sample), start, 1e-4, lambda point, step, settled: settled, STAGE_STEPS
+    )
+    w, b = sample.to_original(outcome.point.theta)
+    return w.T, b
 
 
 def around_heavy_rows(loss: Loss, penalty: Penalty, start: Point) -> Point:
