@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexlin.solvers import row_kernels, sparse_kernels
+from convexlin.solvers import column_kernels, row_kernels, sparse_kernels
 from convexlin.solvers.gram import BLOCK_ENTRIES, centred_gram
 from convexlin.solvers.threads import over_rows, total
 
 EPSILON = float(np.finfo(float).eps)
 MAX_BLOCK_ROWS = 8192  # round-off in a sum of repeated values grows with its length
-MAX_COPIED_ENTRIES = 1 << 25
+MIN_COLUMN_ENTRIES, MAX_COPIED_ENTRIES = 1 << 17, 1 << 25
 # Past this many outputs BLAS on centred blocks beats the kernels that centre on the fly.
 KERNEL_MAX_OUTPUTS = 16
 # A sparse column whose mean is this many deviations from zero has next to no zeros.
@@ -129,12 +129,13 @@ class Design(ABC):
 
 class DenseDesign(Design):
     def __init__(self, X: np.ndarray, intercept: bool) -> None:
-        X = _by_rows(np.asarray(X, dtype=float))
-        first = X[0].copy()
+        X = _laid_out(np.asarray(X, dtype=float))
+        self.by_columns, first = X.flags.f_contiguous and not X.flags.c_contiguous, X[0].copy()
+        self._kernels = column_kernels if self.by_columns else row_kernels
 
         def moments(start: int, stop: int) -> np.ndarray:
             sums, squares = out = np.zeros((2, X.shape[1]))
-            row_kernels.add_moments(X[start:stop], first, sums, squares)
+            self._kernels.add_moments(X, start, stop, first, sums, squares)
             return out
 
         # Deviations from the first row: an offset cannot cancel, and a constant column gives exactly zero.
@@ -147,7 +148,7 @@ class DenseDesign(Design):
             return np.hstack([theta @ self.take(rows).T for rows in self.slices()])
         out, theta = np.empty((len(theta), self.n_rows)), np.ascontiguousarray(theta)
         over_rows(
-            lambda start, stop: row_kernels.fill_scores(
+            lambda start, stop: self._kernels.fill_scores(
                 self.X, start, stop, self.center, self.factor, theta, out
             ),
             self.n_rows,
@@ -164,7 +165,7 @@ class DenseDesign(Design):
             out = np.zeros((len(values), self.size))
             for first in range(start, stop, MAX_BLOCK_ROWS):
                 last = min(first + MAX_BLOCK_ROWS, stop)
-                row_kernels.add_row_sums(self.X, first, last, self.center, self.factor, values, out)
+                self._kernels.add_row_sums(self.X, first, last, self.center, self.factor, values, out)
             return out
 
         return total(over_rows(part, self.n_rows, self.X.size * len(values)))
@@ -178,7 +179,7 @@ class DenseDesign(Design):
     def _row_norms(self) -> np.ndarray:
         out = np.empty(self.n_rows)
         over_rows(
-            lambda i, j: row_kernels.fill_row_norms(self.X[i:j], self.center, self.factor, out[i:j]),
+            lambda i, j: self._kernels.fill_row_norms(self.X, i, j, self.center, self.factor, out),
             self.n_rows,
             self.X.size,
         )
@@ -257,9 +258,9 @@ def canonical_csr(X: Any) -> Any:
     return X
 
 
-def _by_rows(X: np.ndarray) -> np.ndarray:
-    """The kernels are fastest on rows that are contiguous, but a large X is not worth a copy."""
-    if X.flags.c_contiguous or X.size > MAX_COPIED_ENTRIES:
+def _laid_out(X: np.ndarray) -> np.ndarray:
+    """X with contiguous rows, unless it is too large to copy, or worth compiling the column kernels for."""
+    if X.flags.c_contiguous or X.size > (MIN_COLUMN_ENTRIES if X.flags.f_contiguous else MAX_COPIED_ENTRIES):
         return X
     copy = np.empty(X.shape)
     over_rows(lambda i, j: np.copyto(copy[i:j], X[i:j]), len(X), 4 * X.size)

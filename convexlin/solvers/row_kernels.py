@@ -9,9 +9,11 @@ CHUNK_ROWS = 256  # that stay in cache between two uses
 
 
 @kernel
-def add_moments(X: np.ndarray, shift: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
+def add_moments(
+    X: np.ndarray, start: int, stop: int, shift: np.ndarray, sums: np.ndarray, squares: np.ndarray
+) -> None:
     """Add up the deviations from `shift` and their squares, four rows at a time."""
-    n = len(X)
+    X, n = X[start:stop], stop - start
     for i in range(0, n - 3, 4):
         for j in range(X.shape[1]):
             c = shift[j]
@@ -25,7 +27,10 @@ def add_moments(X: np.ndarray, shift: np.ndarray, sums: np.ndarray, squares: np.
 
 
 @kernel
-def fill_row_norms(X: np.ndarray, center: np.ndarray, factor: np.ndarray, out: np.ndarray) -> None:
+def fill_row_norms(
+    X: np.ndarray, start: int, stop: int, center: np.ndarray, factor: np.ndarray, out: np.ndarray
+) -> None:
+    X, out = X[start:stop], out[start:stop]
     for i in range(X.shape[0]):
         total = 0.0
         for j in range(X.shape[1]):

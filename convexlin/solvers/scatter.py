@@ -2,14 +2,13 @@
 
 from bisect import bisect
 from collections.abc import Iterable
-from itertools import accumulate, chain, groupby
-from operator import itemgetter
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from convexlin.solvers.design import DenseDesign, Design
-from convexlin.solvers.gram import gram_work
+from convexlin.solvers.gram import BLOCK_ENTRIES, gram_work
 from convexlin.solvers.roots import inverse_root, resolved_directions, stacked_root
 from convexlin.solvers.row_kernels import dense_gram
 from convexlin.solvers.threads import blas_for, over_rows, total
@@ -175,18 +174,25 @@ def class_grams(
     """Each class's weighted Gram matrix. Small ones are made together, in equal shares of the rows."""
     if not isinstance(design, DenseDesign) or design.size > SMALL:
         return (design.gram(None if weights is None else weights[rows], rows) for rows in members)
-    starts, ones = list(accumulate(map(len, members), initial=0)), np.ones(design.n_rows)
+    runs = list(enumerate(members))
+    if design.by_columns and len(members) <= 16:
+        # A cache line then holds rows of every class, so they all use one block before the next is read.
+        cuts = np.arange(0, design.n_rows, BLOCK_ENTRIES // 2 // design.size)[1:]
+        blocks = zip(*(np.split(rows, rows.searchsorted(cuts)) for rows in members), strict=True)
+        runs = [run for block in blocks for run in enumerate(block)]
+    starts, ones = list(accumulate((len(rows) for _, rows in runs), initial=0)), np.ones(design.n_rows)
 
-    def pieces(start: int, stop: int) -> list[tuple[int, np.ndarray]]:
-        found = []
-        for k in range(bisect(starts, start) - 1, bisect(starts, stop - 1)):
-            rows = members[k][max(start - starts[k], 0) : stop - starts[k]]
+    def share(start: int, stop: int) -> dict[int, np.ndarray]:
+        grams: dict[int, np.ndarray] = {}
+        for at in range(bisect(starts, start) - 1, bisect(starts, stop - 1)):
+            k, rows = runs[at][0], runs[at][1][max(start - starts[at], 0) : stop - starts[at]]
             own = ones[: len(rows)] if weights is None else weights[rows]
-            found.append((k, dense_gram(design.X, rows, own, design.center, design.factor)))
-        return found
+            gram = dense_gram(design.X, rows, own, design.center, design.factor)
+            grams[k] = grams[k] + gram if k in grams else gram
+        return grams
 
-    parts = chain(*over_rows(pieces, design.n_rows, gram_work(design.n_rows, design.n_features)))
-    return (total(gram for _, gram in group) for _, group in groupby(parts, itemgetter(0)))
+    shares = over_rows(share, design.n_rows, gram_work(design.n_rows, design.n_features))
+    return (total(grams[k] for grams in shares if k in grams) for k in range(len(members)))
 
 
 def _check_size(n: int, d: int, matrices: int) -> None:

@@ -35,8 +35,10 @@ def test_the_gram_kernel_fills_every_entry(d):
 
 
 @pytest.mark.parametrize("classes", [2, 7, 40])
-def test_class_grams_survive_being_cut_between_threads(classes):
-    rng, X = offset_rows(30_000, 30)
+@pytest.mark.parametrize("order", "CF")
+def test_class_grams_survive_being_cut_between_threads(order, classes):
+    rng, X = offset_rows(40_000, 30)
+    X = np.asarray(X, order=order)
     codes = np.r_[np.arange(classes), rng.geometric(0.5, len(X) - classes) % classes]
     design, members, weights = make_design(X), class_members(codes, classes), rng.random(len(X))
     A = explicit(design)

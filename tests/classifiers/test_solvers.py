@@ -39,14 +39,16 @@ DATA = {
 
 
 @pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize("layout", ["dense", "wide", "sparse", "threads"])
+@pytest.mark.parametrize("layout", ["dense", "wide", "sparse", "threads", "columns"])
 def test_design_products_match_the_explicit_matrix(layout, intercept):
     rng = np.random.default_rng(0)
-    dense = rng.standard_normal({"wide": (50, 300), "threads": (70_001, 30)}.get(layout, (2003, 21)))
+    shapes = {"wide": (50, 300), "threads": (70_001, 30), "columns": (70_001, 30)}
+    dense = np.asarray(rng.standard_normal(shapes.get(layout, (2003, 21))), order="CF"[layout == "columns"])
     dense *= rng.random(dense.shape) < 0.2
     dense[:, 0], dense[:, 1] = 0.1, rng.standard_normal(len(dense)) + 1e9
     design = make_design(sparse.csr_array(dense) if layout == "sparse" else dense, intercept)
     assert isinstance(design, SparseDesign) == (layout == "sparse")
+    assert layout == "sparse" or design.by_columns == (layout == "columns")
     A = np.c_[(dense - design.center) * design.factor, np.ones(len(dense))][:, : design.size]
     assert (A[:, intercept:] ** 2).mean(axis=0) == pytest.approx(1) and (not intercept or not A[:, 0].any())
     theta, values, rows = (

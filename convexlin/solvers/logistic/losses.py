@@ -45,7 +45,8 @@ class Loss(ABC):
         self.design, self.codes, self.costs, self.outputs = design, codes, costs, outputs
         self.left_out = left_out
         self.size = outputs * design.size
-        self._fused = isinstance(design, DenseDesign) and outputs <= KERNEL_MAX_OUTPUTS and left_out is None
+        by_rows = isinstance(design, DenseDesign) and not design.by_columns
+        self._fused = by_rows and outputs <= KERNEL_MAX_OUTPUTS and left_out is None
 
     @cached_property
     def ordinary_cost(self) -> float:
