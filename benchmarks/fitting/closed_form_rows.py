@@ -27,22 +27,25 @@ def predicting(contender: Contender) -> Contender:
     return Contender(contender.name, contender.library, prepare)
 
 
+PEERS = {
+    "LDA": [fitting(solver, LDA, solver=solver) for solver in ("svd", "lsqr", "eigen")],
+    "QDA": [fitting(solver, QDA, solver=solver) for solver in ("svd", "eigen")],
+    "IndicatorRegression": [
+        fitting("RidgeClassifier", "sklearn.linear_model.RidgeClassifier", alpha=0.0),
+        on_indicators(fitting("LinearRegression", "sklearn.linear_model.LinearRegression")),
+        on_indicators(fitting("sklearnex", "sklearnex.linear_model.LinearRegression")),
+    ],
+}
+
+
+def row(method: str, name: str, data: Any) -> Row:
+    return Row(f"{method}, {name}", data, fitting("ours", f"convexlin.{method}"), PEERS[method], target=2)
+
+
 def rows() -> Iterator[Row]:
-    peers = {
-        "LDA": [fitting(solver, LDA, solver=solver) for solver in ("svd", "lsqr", "eigen")],
-        "QDA": [fitting(solver, QDA, solver=solver) for solver in ("svd", "eigen")],
-        "IndicatorRegression": [
-            fitting("RidgeClassifier", "sklearn.linear_model.RidgeClassifier", alpha=0.0),
-            on_indicators(fitting("LinearRegression", "sklearn.linear_model.LinearRegression")),
-            on_indicators(fitting("sklearnex", "sklearnex.linear_model.LinearRegression")),
-        ],
-    }
-    for method, others in peers.items():
+    for method in PEERS:
         for n, d in SIZES:
-            ours = fitting("ours", f"convexlin.{method}")
-            yield Row(
-                f"{method}, 3 classes, {n:,} × {d}", partial(generated, n, d, 3), ours, others, target=2
-            )
+            yield row(method, f"3 classes, {n:,} × {d}", partial(generated, n, d, 3))
     counterparts = {"LogisticRegression": "sklearn.linear_model.LogisticRegression", "LDA": LDA, "QDA": QDA}
     for (method, path), classes in zip(counterparts.items(), (2, 3, 3), strict=True):
         for n, d in SIZES[0], SIZES[-1]:

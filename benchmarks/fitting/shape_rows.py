@@ -5,7 +5,7 @@ from functools import partial
 
 from sklearn.datasets import load_breast_cancer, load_digits
 
-from fitting import logistic_rows
+from fitting import closed_form_rows, logistic_rows
 from fitting.data import as_frame, documents, generated, independent
 from fitting.harness import Row, fitting
 from fitting.svm_rows import SVC, linear_row
@@ -30,6 +30,9 @@ def rows() -> Iterator[Row]:
         yield linear_row(name, data, 2, dense_peers=not is_sparse)
         yield logistic_rows.row(f"Logistic, {name}", data, 2, dense_peers=not is_sparse)
         yield logistic_rows.row(f"L1 logistic, {name}", data, 2, l1_ratio=1, dense_peers=not is_sparse)
+    yield closed_form_rows.row(
+        "IndicatorRegression", "other shape: 100,000 × 100, data frame", partial(as_frame, 100_000, 100, 3)
+    )
     digits = partial(load_digits, return_X_y=True)
     yield logistic_rows.row("Softmax, other shape: digits", digits, 2, classes=10)
     for title, kernel in (("Linear", "linear"), ("RBF", "rbf")):

@@ -68,9 +68,8 @@ def minimise(
         point, value, length = _line_search(
             loss.rough if rough else loss, penalty, base, value, step, decrement, bold
         )
-        if point.rough and not (rough and length):
-            point = loss.at(point.theta)
-            value = point.loss + penalty.value(point.theta)
+        if point.rough and not length:  # single precision may be what misled the step
+            point, value = _evaluated(loss, penalty, point.theta)
             continue
         bold = bold and length > 1
         cut = length < 0.3 and decrement > tol * value and (length > 0 or not caution)
@@ -113,21 +112,19 @@ def minimise(
                     break
                 failures = 0
     if point.rough:
-        point = loss.at(point.theta)
-        value = point.loss + penalty.value(point.theta)
+        point, value = _evaluated(loss, penalty, point.theta)
     if certificate is None:
         certificate = Certificate(np.zeros_like(point.residuals), 0.0)
     return Outcome(point, value, certificate, step, count)
 
 
+def _evaluated(loss: Loss, penalty: Penalty, theta: np.ndarray) -> tuple[Point, float]:
+    point = loss.at(theta)
+    return point, point.loss + penalty.value(theta)
+
+
 def _past_rough(
-    loss: Loss,
-    penalty: Penalty,
-    point: Point,
-    value: float,
-    decrement: float,
-    previous: float,
-    tol: float,
+    loss: Loss, penalty: Penalty, point: Point, value: float, decrement: float, previous: float, tol: float
 ) -> bool:
     """Whether the next step may be the last, or single precision has begun to hold the steps back."""
     if decrement > max(ROUGH_NOISE, 100 * tol) * value:
@@ -135,7 +132,8 @@ def _past_rough(
     if not penalty.count or not ROUGH_FLOOR * value * previous < decrement**2 < 0.5 * previous**2:
         return True
     contraction = (decrement / previous) ** (1.0 if penalty.has_l2 else 0.5)
-    return estimated_gap(loss, penalty, point) * contraction < tol * value
+    allowed = tol * value / contraction  # of the gap now, which is at least half the decrement
+    return decrement < 2 * allowed and estimated_gap(loss, penalty, point) < allowed
 
 
 def _line_search(
@@ -154,8 +152,7 @@ def _line_search(
             return trial, trial_value, length
     length, noise = 1.0, ROUGH_NOISE if point.rough and decrement < ROUGH_NOISE * value else 1e-13
     for attempt in range(40):
-        trial = loss.at(point.theta + length * step if attempt else point.theta + step)
-        trial_value = trial.loss + penalty.value(trial.theta)
+        trial, trial_value = _evaluated(loss, penalty, point.theta + (length * step if attempt else step))
         rise = trial_value - value
         if rise <= noise * value - 1e-4 * length * decrement:
             return trial, trial_value, length

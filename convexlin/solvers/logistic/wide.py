@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
 
 from convexlin.solvers.design import make_design
 from convexlin.solvers.logistic.certificate import certify
@@ -34,9 +33,7 @@ def minimise_on_working_sets(loss: Loss, penalty: Penalty, point: Point, tol: fl
             return outcome._replace(steps=steps + outcome.steps)
         columns = np.sort(np.argpartition(-pull, min(count, d) - 1)[:count])
         kept = np.append(columns, d) if design.intercept else columns
-        part = loss.on(
-            make_design(X[:, columns] if sparse.issparse(X) else X.take(columns, 1), design.intercept)
-        )
+        part = loss.on(make_design(X[:, columns], design.intercept))
         start = part.rough.at(point.theta.take(kept, axis=1))
         outcome = minimise_penalised(part, penalty.on(part.design), start, goal)
         theta = np.zeros_like(point.theta)
@@ -46,9 +43,8 @@ def minimise_on_working_sets(loss: Loss, penalty: Penalty, point: Point, tol: fl
         outside[columns] = False
         missing = int(np.count_nonzero(outside))
         if goal < tol:
-            if (
-                whole := _certified(loss, penalty, point, outcome, steps)
-            ).gap <= tol * whole.value or not missing:
+            whole = _certified(loss, penalty, point, outcome, steps)
+            if whole.gap <= tol * whole.value or not missing:
                 return whole
             count += missing
         elif missing <= count // 20:
