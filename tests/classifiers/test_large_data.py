@@ -102,3 +102,10 @@ def test_a_large_fit_takes_less_memory_than_its_data(model, order):
     finally:
         tracemalloc.stop()
     assert peak < X.nbytes
+
+
+def test_two_huge_weights_do_not_crowd_the_other_rows_out_of_the_svms_samples():
+    X, y, weights, faults = awkward(10393, shape=(20_000, 9))
+    assert "huge weights" in faults
+    model = cl.SVM(1000.0).fit(X, y > 0, weights)
+    assert model.dual_gap_ <= 1e-8 * model.objective_

@@ -90,7 +90,7 @@ class _SampledHessian:
     ) -> np.ndarray:
         """Newton's step, with a share of all the rows' matrix so that no direction is without curvature."""
         share, size = curved.sum() / self._total, len(descent)
-        if 2 * count > len(curved):  # most rows are much like all of them
+        if 2 * count > len(curved) and abs(share - count / len(curved)) < 0.05:  # much like all the rows
             hessian = share * self._overall
         else:
             hessian = self._estimate(curved, count) + damping * (share + 1 / len(curved)) * self._overall
@@ -101,8 +101,23 @@ class _SampledHessian:
         return dposv(hessian.T, descent, overwrite_a=True)[1]
 
     def _estimate(self, weights: np.ndarray, count: int) -> np.ndarray:
-        mass = np.einsum("i,i", weights, self._design.row_norms) if count > self._size else 0.0
-        return self._design.sampled_gram(weights, mass / self._size)
+        stride = _stride(weights, self._design.row_norms, self._size) if count > self._size else 0.0
+        return self._design.sampled_gram(weights, stride)
+
+
+@compiled
+def _stride(weights: np.ndarray, norms: np.ndarray, size: int) -> float:
+    """The stride that samples about `size` rows. What the certain rows cannot use goes to the others."""
+    stride = math.inf
+    for _ in range(10):
+        mass, certain = 0.0, 0
+        for i in range(len(weights)):
+            own = weights[i] * norms[i]
+            mass, certain = mass + (own if own < stride else 0.0), certain + (own >= stride)
+        before, stride = stride, mass / max(size - certain, 1)
+        if stride > 0.7 * before:
+            break
+    return stride
 
 
 @compiled
