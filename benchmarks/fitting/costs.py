@@ -8,13 +8,14 @@ import tempfile
 ESTIMATORS = ["SVM", "LogisticRegression", "LDA", "QDA", "IndicatorRegression", "Perceptron"]
 
 DATA = """
-import resource, sys, time, warnings
+import resource, sys, time, timeit, warnings
 import numpy as np
 warnings.simplefilter("ignore")
-def data(n, d):
+def data(n, d, classes=2):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((n, d))
-    return X, X[:, :5].sum(axis=1) + rng.logistic(size=n) > 0
+    scores = X[:, :5].sum(axis=1) + rng.logistic(size=n)
+    return X, np.digitize(scores, np.quantile(scores, np.arange(1, classes) / classes))
 """
 IMPORT = """
 import time, cvxpy
@@ -32,15 +33,14 @@ print(time.perf_counter() - start)
 """
 LARGE_FIT = """
 import convexlin
-model = getattr(convexlin, sys.argv[1])().fit(*data(20_000, 50))
+classes = int(sys.argv[2])
+model = getattr(convexlin, sys.argv[1])().fit(*data(20_000, 50, classes))
 def peak():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 before = peak()
-X, y = data(1_000_000, 50)
+X, y = data(1_000_000, 50, classes)
 for rows in (100_000, len(y)):
-    start = time.perf_counter()
-    model.fit(X[:rows], y[:rows])
-    print(time.perf_counter() - start)
+    print(min(timeit.repeat(lambda: model.fit(X[:rows], y[:rows]), number=1, repeat=2)))
 print((peak() - before) / X.nbytes)
 """
 
@@ -63,6 +63,8 @@ def print_start_up() -> None:
 def print_memory() -> None:
     print("\n| 50 features | 100,000 rows (s) | 1,000,000 rows (s) | Peak, X included, over X's size |")
     print("|---|---|---|---|")
-    for name in ESTIMATORS:
-        small, large, peak = measure(DATA + LARGE_FIT, name)
-        print(f"| {name} | {small:.3f} | {large:.3f} | {peak:.2f} |", flush=True)
+    several = [("SVM", 3), ("LogisticRegression", 5), ("LogisticRegression", 10)]
+    for name, classes in [(name, 2) for name in ESTIMATORS] + several:
+        small, large, peak = measure(DATA + LARGE_FIT, name, str(classes))
+        label = name if classes == 2 else f"{name}, {classes} classes"
+        print(f"| {label} | {small:.3f} | {large:.3f} | {peak:.2f} |", flush=True)

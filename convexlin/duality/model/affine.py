@@ -14,6 +14,7 @@ Array = np.ndarray
 
 # Past a few products, as from a loop, the small ones are spelled out so that a map stays one flat list.
 FEW_PRODUCTS, SMALL_PRODUCT = 4, 10_000
+CACHED_ENTRIES = 1 << 20
 
 
 class Entries(NamedTuple):
@@ -36,6 +37,17 @@ def entries_of(matrix: Any) -> Entries:
         return Entries(coordinates.row.astype(int), coordinates.col.astype(int), coordinates.data)
     rows, columns = np.nonzero(matrix)
     return Entries(rows, columns, matrix[rows, columns])
+
+
+def _times(matrix: Any, columns: Array) -> Array:
+    """For two or three columns, BLAS takes longer to repack a matrix than to read it again from cache."""
+    if (
+        1 < columns.shape[1] <= 3
+        and isinstance(matrix, np.ndarray)
+        and SMALL_PRODUCT < matrix.size < CACHED_ENTRIES
+    ):
+        return np.column_stack([matrix @ column for column in columns.T.copy()])
+    return matrix @ columns
 
 
 class Data:
@@ -240,7 +252,7 @@ class Affine:
         for rows, columns, values in self.parts:
             result += np.bincount(rows, sign(values) * z[columns], self.size)
         for p in self.products:
-            image = (p.data.magnitude if magnitude else p.data.matrix) @ (sign(p.inner) * z[p.columns])
+            image = _times(p.data.magnitude if magnitude else p.data.matrix, sign(p.inner) * z[p.columns])
             result += np.bincount(p.rows, sign(p.outer) * image.ravel(), self.size)
         return result
 
@@ -258,7 +270,7 @@ class Affine:
             result += np.bincount(columns, sign(values) * y[rows], width)
         for p in self.products:
             weights = (sign(p.outer) * y[p.rows]).reshape(-1, p.columns.shape[1])
-            image = (p.data.magnitude if magnitude else p.data.matrix).T @ weights
+            image = _times((p.data.magnitude if magnitude else p.data.matrix).T, weights)
             result += np.bincount(p.columns.ravel(), (sign(p.inner) * image).ravel(), width)
         return result
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -32,8 +32,11 @@ class Faders:
     def slack(self, rates: Array) -> Array:
         return np.where(self.leads >= 0, rates[self.leads], 0.0) - self.signs * rates[self.rows]
 
-    def arguments(self, program: Program) -> Affine:
+    def arguments(self, program: Program, wanted: Array | None = None) -> Affine:
+        """The slacks. A data matrix that has none of the `wanted` columns is left out, not spelled out."""
         every = Affine.stack([term.arguments for term in program.terms]).linear_part()
+        if wanted is not None:
+            every = replace(every, products=tuple(p for p in every.products if wanted[p.columns].any()))
         own = every.take(self.rows).scaled(-self.signs)
         return (
             own + every.take(self.leads.clip(min=0)).scaled(1.0 * (self.leads >= 0))
@@ -91,7 +94,7 @@ def cannot_fade(program: Program, faders: Faders, gap: float) -> bool:
             free[term.arguments.singletons.columns] = False
     if not 0 < free.sum() <= MOST_FREE_COLUMNS or program.nested.any():
         return not free.any() and not program.nested.any()
-    slacks = faders.arguments(program).matrix(program.width)[:, free]
+    slacks = faders.arguments(program, free).matrix(program.width)[:, free]
     equations = [
         r.arguments.matrix(program.width)[:, free] for r in program.restrictions if isinstance(r.cone, Zero)
     ]
