@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,8 @@ Array = np.ndarray
 
 # Past a few products, as from a loop, the small ones are spelled out so that a map stays one flat list.
 FEW_PRODUCTS, SMALL_PRODUCT = 4, 10_000
-CACHED_ENTRIES = 1 << 20
+BLOCK_ENTRIES = 50_000  # of a dense matrix, which stay in cache between two uses
+THIN = (2, 3)  # so few columns are quicker one at a time than by a product that first repacks the matrix
 
 
 class Entries(NamedTuple):
@@ -39,14 +41,9 @@ def entries_of(matrix: Any) -> Entries:
     return Entries(rows, columns, matrix[rows, columns])
 
 
-def _times(matrix: Any, columns: Array) -> Array:
-    """For two or three columns, BLAS takes longer to repack a matrix than to read it again from cache."""
-    if (
-        1 < columns.shape[1] <= 3
-        and isinstance(matrix, np.ndarray)
-        and SMALL_PRODUCT < matrix.size < CACHED_ENTRIES
-    ):
-        return np.column_stack([matrix @ column for column in columns.T.copy()])
+def _product(matrix: Any, columns: Array) -> Array:
+    if columns.shape[1] in THIN and isinstance(matrix, np.ndarray):
+        return np.matmul(matrix, columns.T.copy()[:, :, None])[:, :, 0].T
     return matrix @ columns
 
 
@@ -59,6 +56,27 @@ class Data:
     @cached_property
     def magnitude(self) -> Any:
         return abs(self.matrix)
+
+    def times(self, columns: Array, magnitude: bool) -> Array:
+        """M @ columns, or with `magnitude` |M| @ columns."""
+        parts = [_product(block, columns) for _, block in self._blocks(columns, magnitude)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def transposed_times(self, columns: Array, magnitude: bool) -> Array:
+        return reduce(
+            add, (_product(block.T, columns[rows]) for rows, block in self._blocks(columns, magnitude))
+        )
+
+    def _blocks(self, columns: Array, magnitude: bool) -> Iterator[tuple[slice, Any]]:
+        """A large dense matrix comes a few rows at a time, so that |M| is never a second copy of it."""
+        matrix = self.matrix
+        large = isinstance(matrix, np.ndarray) and matrix.size > 2 * BLOCK_ENTRIES
+        if not large or not (magnitude or columns.shape[1] in THIN):
+            yield slice(None), self.magnitude if magnitude else matrix
+            return
+        step = max(BLOCK_ENTRIES // matrix.shape[1], 32)
+        for rows in (slice(first, first + step) for first in range(0, len(matrix), step)):
+            yield rows, np.abs(matrix[rows]) if magnitude else matrix[rows]
 
     @cached_property
     def column_counts(self) -> Array:
@@ -198,7 +216,7 @@ class Affine:
         offset, offset_size = np.zeros(size), np.zeros(size)
         if self.offset_size.any():
             offset = (matrix @ self.offset.reshape(-1, count)).ravel()
-            offset_size = (data.magnitude @ self.offset_size.reshape(-1, count)).ravel()
+            offset_size = data.times(self.offset_size.reshape(-1, count), magnitude=True).ravel()
         if self._picked is not None:
             columns, inner = (array.reshape(-1, count) for array in self._picked[1:])
             product = Product(data, columns, inner, np.ones(size), np.arange(size))
@@ -252,7 +270,7 @@ class Affine:
         for rows, columns, values in self.parts:
             result += np.bincount(rows, sign(values) * z[columns], self.size)
         for p in self.products:
-            image = _times(p.data.magnitude if magnitude else p.data.matrix, sign(p.inner) * z[p.columns])
+            image = p.data.times(sign(p.inner) * z[p.columns], magnitude)
             result += np.bincount(p.rows, sign(p.outer) * image.ravel(), self.size)
         return result
 
@@ -270,7 +288,7 @@ class Affine:
             result += np.bincount(columns, sign(values) * y[rows], width)
         for p in self.products:
             weights = (sign(p.outer) * y[p.rows]).reshape(-1, p.columns.shape[1])
-            image = _times((p.data.magnitude if magnitude else p.data.matrix).T, weights)
+            image = p.data.transposed_times(weights, magnitude)
             result += np.bincount(p.columns.ravel(), (sign(p.inner) * image).ravel(), width)
         return result
 

@@ -131,8 +131,9 @@ def _from_product(arguments: Affine, rows: Array, penalised: Array, count: int) 
         np.full(count, -1),
         np.bincount(rest.rows, rest.values, len(rows)).reshape(-1, count),
     )
-    intercepts[rest.rows % count] = rest.columns
-    if (intercepts[rest.rows % count] != rest.columns).any() or (factors != factors[:, :1]).any():
+    outputs = rest.rows % count
+    intercepts[outputs] = rest.columns
+    if (intercepts[outputs] != rest.columns).any() or (factors != factors[:, :1]).any():
         return None
     return None if penalised[intercepts].any() else (*head, intercepts, factors[:, 0])
 

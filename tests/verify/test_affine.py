@@ -1,0 +1,22 @@
+"""The verifier's products with a data matrix, which it reads a block at a time when that is large."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from convexlin.duality.model.affine import Data
+
+LAYOUTS = {"rows": np.ascontiguousarray, "columns": np.asfortranarray, "sparse": sparse.csr_array}
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 5])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("shape", [(7, 4), (4001, 30), (70, 3000)])
+def test_products_and_their_magnitudes_are_exact_on_integers(shape, layout, count):
+    rng = np.random.default_rng(0)
+    matrix = rng.integers(-9, 10, shape).astype(float)
+    right, left = (rng.integers(-9, 10, (size, count)).astype(float) for size in shape[::-1])
+    data = Data(LAYOUTS[layout](matrix))
+    for magnitude, expected in (False, matrix), (True, np.abs(matrix)):
+        np.testing.assert_array_equal(data.times(right, magnitude), expected @ right)
+        np.testing.assert_array_equal(data.transposed_times(left, magnitude), expected.T @ left)
