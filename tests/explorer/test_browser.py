@@ -65,6 +65,8 @@ def page(chromium, notebook_url):
         page.goto(notebook_url)
         page.locator('.jp-Notebook-ExecutionIndicator[data-status="idle"]').wait_for(state="attached")
         # On a busy machine Jupyter shows "idle" before it takes commands, and drops the key without a word.
+        # If it takes the key before the kernel is attached, it asks which kernel to use.
+        page.add_locator_handler(page.locator("dialog .jp-mod-accept"), lambda button: button.click())
         prompt, deadline = page.locator(".jp-InputPrompt").first, time.monotonic() + PATIENCE
         while not re.search(r"[*\d]", prompt.inner_text()) and time.monotonic() < deadline:
             page.locator(".jp-Cell .cm-content").first.click()
