@@ -77,11 +77,17 @@ def as_floats(values: Any, name: str) -> np.ndarray:
 
 def as_sparse(X: Any, name: str) -> Matrix:
     check_real(X.dtype, name)
-    matrix = sparse.csr_array(X, dtype=np.float64)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()  # sorting happens in place, and the indices may be the caller's
-        matrix.sum_duplicates()
-    return matrix
+    return canonical_csr(sparse.csr_array(X, dtype=np.float64))  # a new wrapper has its order checked afresh
+
+
+def canonical_csr(X: Any) -> Matrix:
+    """X as float CSR with sorted, distinct indices; the caller's arrays are never changed."""
+    if not isinstance(X, sparse.csr_array) or X.dtype != float:
+        X = sparse.csr_array(X, dtype=float)
+    if not X.has_canonical_format:
+        X = X.copy()  # sorting happens in place
+        X.sum_duplicates()
+    return X
 
 
 def check_real(dtype: np.dtype, name: str) -> None:

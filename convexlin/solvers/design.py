@@ -1,4 +1,4 @@
-"""The data as the solvers see it: columns centred and scaled, with a column of ones, and never copied whole.
+"""The data as the solvers see it: columns centred and scaled, with a column of ones, as X is read.
 
 A `Design` stands for A = [(X − center)/scale, 1]. Coefficients θ for A are vectors of length `size`, or
 stacks of them with one row for each output; scores and per-row values are shaped alike, with `n_rows` last.
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from convexlin.inputs.arrays import canonical_csr
 from convexlin.solvers import column_kernels, row_kernels, sparse_kernels
 from convexlin.solvers.gram import BLOCK_ENTRIES, centred_gram
 from convexlin.solvers.threads import over_rows, total
@@ -230,10 +231,8 @@ class SparseDesign(Design):
     def diagonal(self, weights: np.ndarray) -> np.ndarray:
         if weights.ndim > 1:
             return np.array([self.diagonal(line) for line in weights])
-        (sums, squares), whole = (
-            sparse_kernels.column_sums(sparse_kernels.moments, self._stored, weights).T,
-            weights.sum(),
-        )
+        sums, squares = sparse_kernels.column_sums(sparse_kernels.moments, self._stored, weights).T
+        whole = weights.sum()
         spread = np.maximum(squares - (2 * sums - whole * self._mean) * self._mean, 0.0)
         return np.append(spread * self.factor**2, whole)[: self.size]
 
@@ -246,16 +245,6 @@ def make_design(X: Any, intercept: bool = True) -> Design:
     if entries <= 20_000 or 2 * X.nnz >= entries:
         return DenseDesign(X.toarray(), intercept)
     return SparseDesign(X, intercept)
-
-
-def canonical_csr(X: Any) -> Any:
-    """X as float CSR with sorted, distinct indices; the caller's arrays are never changed."""
-    if not isinstance(X, sparse.csr_array) or X.dtype != float:  # a new wrapper would check its order again
-        X = sparse.csr_array(X, dtype=float)
-    if not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
 
 
 def _laid_out(X: np.ndarray) -> np.ndarray:

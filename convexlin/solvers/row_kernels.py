@@ -134,7 +134,7 @@ def dense_gram(
                 for k in range(0, d + CACHE_LINE // 8 - 1, CACHE_LINE // 8):
                     prefetch(X, rows[ahead] * d + k)
                 ahead += 1
-            add_strip(panel, panel, length, j, np.int64(0), stop, lower)
+            add_strip(panel, length, j, lower)
     out = np.empty((d + 1, d + 1))
     for j in range(d + 1):
         for k in range(j + 1):

@@ -1,6 +1,7 @@
 """The shortcuts for large data change no answer: single precision, samples, and columns read in place."""
 
 import tracemalloc
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ import pytest
 from sklearn.base import clone
 
 import convexlin as cl
-from convexlin.solvers import rough
+from convexlin.inputs.arrays import as_dense
+from convexlin.solvers import rough, tiles
 from convexlin.solvers.logistic import fit as logistic_fit
 from tests.campaign import fitted
 from tests.classifiers.awkward import awkward, gaussian
@@ -35,8 +37,12 @@ def assert_same_optimum(first, second):
 
 @pytest.mark.parametrize("seed", range(48))
 def test_single_precision_changes_no_optimum(seed, monkeypatch):
-    X, y, weights, _ = awkward(seed, harsh=False, shape=[(3000, 12), (900, 40)][seed // 6 % 2])
+    X, y, weights, _ = awkward(seed, harsh=False, shape=[(6000, 12), (4000, 40)][seed // 6 % 2])
+    X, y = as_dense(X), y % 2 if isinstance(ITERATIVE[seed % 6], cl.SVM) else y  # a pair could be too small
+    copying = Mock(wraps=tiles.fill_tiles)
+    monkeypatch.setattr(tiles, "fill_tiles", copying)
     quick = fitted(ITERATIVE[seed % 6], X, y, weights)
+    assert copying.called
     monkeypatch.setattr(rough, "MIN_ENTRIES", np.inf)
     assert_same_optimum(quick, fitted(ITERATIVE[seed % 6], X, y, weights))
 
@@ -54,12 +60,15 @@ def test_softmax_does_not_drift_where_large_units_leave_next_to_no_penalty(seed,
 
 @pytest.mark.parametrize("classes", [2, 4])
 def test_a_start_from_a_sample_survives_a_class_and_a_feature_that_it_misses(classes, monkeypatch):
-    X, y = gaussian(5000, 6, classes)
+    X, y = gaussian(15_000, 6, classes)
     X[3:, 0], y[classes:] = 0.0, np.maximum(y[classes:], 1)
     direct = cl.LogisticRegression().fit(X, y)
     monkeypatch.setattr(rough, "MAX_ENTRIES", 0)
     monkeypatch.setattr(logistic_fit, "SAMPLED_ROWS", 0)
+    sampling = Mock(wraps=logistic_fit.fit_of_a_sample)
+    monkeypatch.setattr(logistic_fit, "fit_of_a_sample", sampling)
     assert_same_optimum(direct, cl.LogisticRegression().fit(X, y))
+    assert sampling.called
 
 
 @pytest.mark.parametrize("model", ALL, ids=repr)
@@ -109,3 +118,11 @@ def test_two_huge_weights_do_not_crowd_the_other_rows_out_of_the_svms_samples():
     assert "huge weights" in faults
     model = cl.SVM(1000.0).fit(X, y > 0, weights)
     assert model.dual_gap_ <= 1e-8 * model.objective_
+    signs, w = np.where(y > 0, 1.0, -1.0), model.coef_[0]
+    slack = np.maximum(1 - signs * model.decision_function(X), 0.0)
+    beta = model.dual_coef_[0]
+    pull = beta @ X[model.support_]
+    assert (np.abs(beta) <= 1000 * weights[model.support_]).all() and abs(beta.sum()) <= 1e-12 * np.abs(
+        beta
+    ).sum()
+    assert w @ w / 2 + 1000 * weights @ slack == pytest.approx(np.abs(beta).sum() - pull @ pull / 2, rel=1e-8)

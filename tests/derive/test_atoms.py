@@ -9,8 +9,8 @@ import pytest
 import convexlin as cl
 from convexlin.duality.derive.linear.form import Form
 from convexlin.duality.derive.linear.render import render
-from convexlin.duality.derive.linear.scalar import dense
 from convexlin.duality.derive.sweep import Sweep
+from convexlin.duality.model.affine_atoms import dense
 from tests.derive.atoms import AFFINE, NONLINEAR, NOT_DCP
 from tests.derive.checks import check_dual
 

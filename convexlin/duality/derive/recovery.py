@@ -15,9 +15,10 @@ from convexlin.duality.attributes import is_symmetric_variable
 from convexlin.duality.derive.elimination import Pivot
 from convexlin.duality.derive.linear.form import Form, Multiplier, Term
 from convexlin.duality.derive.linear.render import render
-from convexlin.duality.derive.linear.scalar import Scalar, dense
+from convexlin.duality.derive.linear.scalar import Scalar
 from convexlin.duality.derive.reduced import Reduced, Written
 from convexlin.duality.derive.sweep import Sweep
+from convexlin.duality.model.affine_atoms import dense
 
 
 def primal_values(reduced: Reduced, written: Written) -> list[np.ndarray]:

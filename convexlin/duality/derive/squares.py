@@ -15,8 +15,8 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.unary_operators import NegExpression
 
 from convexlin.display.algebra.patterns import factors, uniform_value, unwrapped
-from convexlin.duality.derive.linear.scalar import dense
 from convexlin.duality.derive.rules.table import simpler_form
+from convexlin.duality.model.affine_atoms import dense
 
 FARTHEST_CENTRE = 100  # expanding about a farther one would cancel digits of the dual's value
 

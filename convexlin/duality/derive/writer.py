@@ -16,8 +16,9 @@ from cvxpy.atoms.affine.wraps import nonneg_wrap
 
 from convexlin.duality.derive.linear.form import Form, Multiplier
 from convexlin.duality.derive.linear.render import compact, equation, is_fixed_positive, nonnegative, render
-from convexlin.duality.derive.linear.scalar import Scalar, dense
+from convexlin.duality.derive.linear.scalar import Scalar
 from convexlin.duality.derive.naming import Names
+from convexlin.duality.model.affine_atoms import dense
 
 
 @dataclass(frozen=True, eq=False)

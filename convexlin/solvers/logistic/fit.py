@@ -149,9 +149,9 @@ def _solve(loss: Loss, penalty: Penalty, guess: Guess, tol: float) -> tuple[Outc
     if reducible and (not penalty.has_l2 or (isinstance(design.X, np.ndarray) and n <= 500)):
         return _solve_in_row_space(loss, penalty, tol)
     very_tall = isinstance(design.X, np.ndarray) and n >= max(SAMPLED_ROWS, 100 * d) and loss.rough is loss
-    if very_tall and guess is None and penalty.count and not loss.has_heavy_rows:
+    if very_tall and guess is None and penalty.count and loss.suits_estimates:
         guess = fit_of_a_sample(loss, penalty)
-    start = _starting_point(loss if loss.has_heavy_rows else loss.rough, penalty, guess)
+    start = _starting_point(loss.rough, penalty, guess)
     if penalty.count:
         return minimise_penalised(loss, penalty, start, tol), None
     if loss.size > MAX_DIRECT_SIZE:

@@ -19,6 +19,8 @@ from convexlin.solvers.threads import over_rows
 TINY = 1e-300
 SMALL_ENTRIES = 150_000
 ROW_WORK = 15  # an exponential and a logarithm, in the units of `over_rows`
+# Multiply-adds of an exact Hessian below which it costs less than the steps that it saves.
+CHEAP_HESSIAN = 600_000
 HEAVY = 1e3  # times the ordinary cost
 UNREACHABLE = 1e100  # a score so far behind that its class has no probability
 
@@ -57,6 +59,11 @@ class Loss(ABC):
     def has_heavy_rows(self) -> bool:
         return bool(self.costs.max() > HEAVY * self.ordinary_cost)
 
+    @property
+    def suits_estimates(self) -> bool:
+        """Whether to start with samples and single precision. Both lose light rows beside heavy ones."""
+        return self.design.n_rows * self.size**2 > CHEAP_HESSIAN and not self.has_heavy_rows
+
     def without(self, pairs: np.ndarray) -> Self:
         """The loss in the limit where the margins of these pairs are infinite."""
         return type(self)(self.design, self.codes, self.costs, self.outputs, pairs)
@@ -72,7 +79,8 @@ class Loss(ABC):
     @cached_property
     def _rough(self) -> Self | None:
         """Never the loss itself: that cycle would keep its arrays alive after the fit."""
-        return self.on(RoughDesign(self.design)) if pays(self.design) and self.left_out is None else None
+        wanted = self.suits_estimates and self.left_out is None and pays(self.design)
+        return self.on(RoughDesign(self.design)) if wanted else None
 
     def at(self, theta: np.ndarray) -> Point:
         design, residuals = self.design, np.empty((self.outputs, self.design.n_rows))
@@ -105,23 +113,25 @@ class Loss(ABC):
             gradient -= gradient.mean(axis=0)
         return gradient
 
+    @cached_property
+    def _class_costs(self) -> np.ndarray:
+        return np.bincount(self.codes, self.costs, max(self.outputs, 2)) + TINY
+
     def intercept_only(self) -> np.ndarray:
         """The best θ with w = 0."""
         theta = np.zeros((self.outputs, self.design.size))
         if self.design.intercept:
-            logs = np.log(np.bincount(self.codes, self.costs, max(self.outputs, 2)) + TINY)
+            logs = np.log(self._class_costs)
             theta[:, -1] = logs[1] - logs[0] if self.outputs == 1 else logs - logs.mean()
         return theta
 
     @property
     def without_features(self) -> float:
         """The loss at `intercept_only`."""
-        totals = np.bincount(self.codes, self.costs, max(self.outputs, 2)) + TINY
-        return float(
-            totals @ np.log(totals.sum() / totals)
-            if self.design.intercept
-            else totals.sum() * np.log(len(totals))
-        )
+        totals = self._class_costs
+        if not self.design.intercept:
+            return float(totals.sum() * np.log(len(totals)))
+        return float(totals @ np.log(totals.sum() / totals))
 
     def _gram(self, weights: np.ndarray, stride: float | None) -> np.ndarray:
         return self.design.gram(weights) if stride is None else self.design.sampled_gram(weights, stride)

@@ -147,8 +147,10 @@ def _line_search(
     if bold and 0.01 * value < decrement < 2 * value:
         length, theta = 1 / (1 - min(BOLDNESS * decrement / value, 0.6)), point.theta + step
         further = theta + (length - 1) * step
-        trial = loss.at(np.where(further * theta > 0, further, 0.0) if penalty.has_l1 else further)
-        if (trial_value := trial.loss + penalty.value(trial.theta)) < value - 0.45 * decrement:
+        if penalty.has_l1:
+            further = np.where(further * theta > 0, further, 0.0)
+        trial, trial_value = _evaluated(loss, penalty, further)
+        if trial_value < value - 0.45 * decrement:
             return trial, trial_value, length
     length, noise = 1.0, ROUGH_NOISE if point.rough and decrement < ROUGH_NOISE * value else 1e-13
     for attempt in range(40):

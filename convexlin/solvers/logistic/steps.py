@@ -15,8 +15,6 @@ from convexlin.solvers.roots import resolved_directions, stacked_root
 
 JITTER = 1e-13
 ROUGH_JITTER = 1e-8  # keeps the round-off of single precision from moving θ along dependent columns
-# Multiply-adds of an exact Hessian below which it costs less than the steps that it saves.
-CHEAP_HESSIAN = 600_000
 SAMPLES_PER_COEFFICIENT = 20
 
 
@@ -29,9 +27,7 @@ class Level(IntEnum):
 class DirectSteps:
     def __init__(self, loss: Loss, penalty: Penalty) -> None:
         self.loss, self.penalty = loss, penalty
-        cheap = loss.design.n_rows * loss.size**2 <= CHEAP_HESSIAN
-        # Beside heavy rows, a sample would miss all the others.
-        self.level = Level.EXACT if cheap or loss.has_heavy_rows else Level.SAMPLED
+        self.level = Level.SAMPLED if loss.suits_estimates else Level.EXACT
         size = loss.design.size
         # In tall data, a sample that costs half a pass over all the rows is repaid by faster steps.
         affordable = loss.design.n_rows * 5 * (size + 24) / (size**2 + 1000) / loss.outputs

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexlin.inputs.arrays import as_dense
-from convexlin.solvers.design import canonical_csr
+from convexlin.inputs.arrays import as_dense, canonical_csr
 from convexlin.solvers.gram import BLOCK_ENTRIES
 
 

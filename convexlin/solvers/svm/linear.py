@@ -10,9 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from convexlin.blas import serial_blas
-from convexlin.inputs.arrays import Matrix, as_dense
+from convexlin.inputs.arrays import Matrix, as_dense, canonical_csr
 from convexlin.inputs.kernels import Kernel
-from convexlin.solvers.design import canonical_csr
 from convexlin.solvers.svm.band import band_size, solve_by_bands
 from convexlin.solvers.svm.coordinate import coordinate_ascent
 from convexlin.solvers.svm.dense import Fit, solve_dense
@@ -167,8 +166,7 @@ def certify(
     primal = 0.5 * float(w @ w) + hinge_loss(factor * margins, costs)
     dual = float(alpha.sum() - 0.5 * (pull @ pull))
     converged = relative_gap(primal, dual) <= tol
-    # Earlier values may come from single precision, and must not seem to cross the certified ones.
-    steps = np.array([*((max(p, dual), min(q, primal)) for p, q in history), (primal, dual)])
+    steps = np.array([*history, (primal, dual)])
     return SVMSolution(w, b, alpha, primal, dual, converged, steps, (b - leeway, b + leeway))
 
 

@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dposv
 
 from convexlin.solvers.compiling import kernel as compiled
 from convexlin.solvers.design import Design
-from convexlin.solvers.svm.solution import History, dual_bound
+from convexlin.solvers.svm.solution import History, dual_bound, hinge_loss
 
 MAX_STEPS = 80
 _ROWS_PER_FEATURE = 20  # in a sampled Hessian
@@ -45,7 +45,7 @@ def locate_margin(
     """Narrow the corner until about `corner_rows` rows are in it, for finite costs. b is for centred rows."""
     n, d = design.n_rows, design.n_features
     units = np.append(design.scale, 1.0)[: design.size]
-    hessian_of = _SampledHessian(design, costs, units)
+    hessian = _SampledHessian(design, costs, units)
     v, margins, width = np.zeros(design.size), np.zeros(n), _FIRST_WIDTH
     if start is not None:
         v[:d], v[d:] = start[0], start[1] + start[0] @ design.center
@@ -54,11 +54,12 @@ def locate_margin(
     for _ in range(MAX_STEPS):
         if design.intercept:
             v[d] += _line_search(margins, y, costs, width, 0.0, 0.0, 1e-12)
-        hinge, total, corner, spread = _multipliers(margins, y, costs, width, signed, curved)
+        total, corner, spread = _multipliers(margins, y, costs, width, signed, curved)
         descent = design.tdot(signed) * units
-        history.append((0.5 * float(w @ w) + hinge, dual_bound(total, descent[:d] @ descent[:d])))
+        primal = 0.5 * float(w @ w) + hinge_loss(margins, costs)
+        history.append((primal, dual_bound(total, descent[:d] @ descent[:d])))
         descent[:d] -= w
-        direction = hessian_of.solve(curved, corner, _DAMPING / (1 + spread), width, descent)
+        direction = hessian.solve(curved, corner, _DAMPING / (1 + spread), width, descent)
         change = design.dot(direction * units)
         change *= y
         dw = direction[:d]
@@ -128,21 +129,18 @@ def _multipliers(
     width: float,
     signed: np.ndarray,
     curved: np.ndarray,
-) -> tuple[float, float, int, float]:
-    """Writes y∘α and the corner's costs. Gives the hinge loss, Σα, the corner's size, and var(margins)."""
+) -> tuple[float, int, float]:
+    """Writes y∘α and the corner's costs. Gives Σα, the corner's size, and var(margins)."""
     n, sharpness = len(margins), 1.0 / width
-    hinge, total, corner, first, second = 0.0, 0.0, 0, 0.0, 0.0
+    total, corner, first, second = 0.0, 0, 0.0, 0.0
     for i in range(n):
         short = 1.0 - margins[i]
         share = short * sharpness + 0.5
-        alpha, inside = (
-            costs[i] * (0.0 if share < 0.0 else 1.0 if share > 1.0 else share),
-            abs(share - 0.5) < 0.5,
-        )
+        alpha = costs[i] * (0.0 if share < 0.0 else 1.0 if share > 1.0 else share)
+        inside = abs(share - 0.5) < 0.5
         signed[i], curved[i] = alpha * y[i], costs[i] if inside else 0.0
-        hinge += costs[i] * short if short > 0 else 0.0
         total, corner, first, second = total + alpha, corner + inside, first + short, second + short * short
-    return hinge, total, corner, max(second / n - (first / n) ** 2, 0.0)
+    return total, corner, max(second / n - (first / n) ** 2, 0.0)
 
 
 @compiled

@@ -12,7 +12,8 @@ from cvxpy.constraints import Equality, Inequality
 
 from convexlin.duality.derive.linear.assembly import assemble, scatter
 from convexlin.duality.derive.linear.form import Form, Multiplier, Term
-from convexlin.duality.derive.linear.scalar import Scalar, dense, split
+from convexlin.duality.derive.linear.scalar import Scalar, split
+from convexlin.duality.model.affine_atoms import dense
 
 
 def render(form: Form) -> cp.Expression:

@@ -7,10 +7,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 import cvxpy as cp
-import numpy as np
 
 from convexlin.display.algebra.patterns import factors
-from convexlin.inputs.arrays import as_dense
+from convexlin.duality.model.affine_atoms import dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,9 +70,3 @@ def split(expression: cp.Expression) -> tuple[Scalar, list[cp.Expression]]:
 
 def reshaped(expression: cp.Expression, shape: tuple[int, ...]) -> cp.Expression:
     return expression if expression.shape == shape else cp.reshape(expression, shape, order="C")
-
-
-def dense(expression: cp.Expression) -> np.ndarray:
-    """The expression's value as a plain array."""
-    value = expression.value
-    return np.asarray(as_dense(value), float).reshape(expression.shape)

@@ -15,10 +15,11 @@ from convexlin.duality.derive.linear import operators as op
 from convexlin.duality.derive.linear.assembly import scatter
 from convexlin.duality.derive.linear.form import Form
 from convexlin.duality.derive.linear.render import as_scalar, compact, is_fixed_positive, render
-from convexlin.duality.derive.linear.scalar import Scalar, dense, reshaped
+from convexlin.duality.derive.linear.scalar import Scalar, reshaped
 from convexlin.duality.derive.rules.piecewise import within
 from convexlin.duality.derive.rules.rule import Rule, entries
 from convexlin.duality.derive.writer import Writer
+from convexlin.duality.model.affine_atoms import dense
 
 FEW_ENTRIES = 4
 LARGEST_FACTORED = 300  # past this side, a matrix is factored only if there is no other way
