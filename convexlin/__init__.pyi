@@ -1,6 +1,6 @@
 from . import plots as plots
-from .duality.derive.dual import Dual as Dual
-from .duality.derive.dual import dualize as dualize
+from .duality.dualize.dual import Dual as Dual
+from .duality.dualize.dual import dualize as dualize
 from .duality.lagrangian import lagrangian as lagrangian
 from .duality.report import Report as Report
 from .duality.report import Status as Status

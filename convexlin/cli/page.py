@@ -19,7 +19,7 @@ from convexlin.display.html import notice_html, table_html
 from convexlin.display.page import figure_html, page_html, preformatted_html
 from convexlin.display.problem import problem_text
 from convexlin.display.report import report_html
-from convexlin.duality.derive.dual import dualize
+from convexlin.duality.dualize.dual import dualize
 from convexlin.plots.style import literal
 
 Drawing = Callable[..., Any]

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import numpy as np
 
-from convexlin.duality.check.judgement import Judge
-from convexlin.duality.check.point import Point
-from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.model.affine import Array
-from convexlin.duality.model.rules.base import TINY
-from convexlin.duality.model.rules.cones import NegativeSemidefinite, Nonpositive
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive
+from convexlin.duality.atoms.function import TINY
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.judgement import Judge
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.program.affine import Array
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import KKT, ConstraintResiduals, Residual
 
 
-def kkt_residuals(translation: Translation, judge: Judge, tangent: Tangent, held: Array, scale: float) -> KKT:
-    """Residuals with the multipliers of `tangent`; dual feasibility is that of the multipliers `held`."""
+def kkt_residuals(translation: Translation, judge: Judge, dual: DualPoint, held: Array, scale: float) -> KKT:
+    """Residuals with the multipliers of `dual`; dual feasibility is that of the multipliers `held`."""
     point, program = judge.point, translation.program
     scale = max(scale, abs(point.value) if np.isfinite(point.value) else 0.0, TINY)
-    stationarity = _stationarity(point, tangent, judge)
+    stationarity = _stationarity(point, dual, judge)
     slackness, misfit = np.zeros(program.height), np.zeros(program.height)
-    for r in program.restrictions:
-        products = tangent.pulls[r.rows] * point.rows[r.rows]
+    for r in program.constraints:
+        products = dual.multipliers[r.rows] * point.rows[r.rows]
         if isinstance(r.cone, Nonpositive):
             slackness[r.rows] = np.abs(np.nan_to_num(products)) / scale
         elif isinstance(r.cone, NegativeSemidefinite):
@@ -41,38 +41,38 @@ def kkt_residuals(translation: Translation, judge: Judge, tangent: Tangent, held
         primal_feasibility=float(judge.excess.max(initial=0.0)),
         dual_feasibility=float(misfit.max(initial=0.0)),
         complementary_slackness=float(
-            max(slackness.max(initial=0.0), _kink_gap(translation, point, tangent) / scale)
+            max(slackness.max(initial=0.0), _kink_gap(translation, point, dual) / scale)
         ),
         constraints=constraints,
         variables=variables,
     )
 
 
-def _stationarity(point: Point, tangent: Tangent, judge: Judge) -> Array:
+def _stationarity(point: PrimalPoint, dual: DualPoint, judge: Judge) -> Array:
     """|∇L| over the summed sizes of its terms. A smooth rule gives its gradient; another, its slope."""
-    program, state = point.program, tangent.state.copy()
+    program, state = point.program, dual.state.copy()
     for term in program.terms:
         if term.rule.smooth:
             state[term.rows] = term.rule.gradient(term.of(point.rows)).ravel()
-    at_point = tangent if np.array_equal(state, tangent.state) else Tangent(program, state)
+    at_point = dual if np.array_equal(state, dual.state) else DualPoint(program, state)
     slope = np.abs(at_point.slope)
-    near = (slope <= judge.tol * tangent.slope_size).all()  # then the sizes already known will do
-    result = slope / np.maximum((tangent if near else at_point).slope_size, TINY)
+    near = (slope <= judge.tol * dual.slope_size).all()  # then the sizes already known will do
+    result = slope / np.maximum((dual if near else at_point).slope_size, TINY)
     if result.max(initial=0.0) > judge.tol:  # where every term vanishes, their ratio means nothing
         units = judge.units(point)
         result = np.minimum(result, slope * units.columns / units.objective)
     return np.where(np.isnan(result), np.inf, result)
 
 
-def _kink_gap(translation: Translation, point: Point, tangent: Tangent) -> float:
+def _kink_gap(translation: Translation, point: PrimalPoint, dual: DualPoint) -> float:
     """The largest Fenchel–Young term of a rule that is not smooth: its form of complementary slackness."""
     largest = 0.0
     for term in point.program.terms:
         if not term.rule.smooth:
-            touching = (term.of(tangent.pulls) * term.of(point.rows)).sum(axis=1) - tangent.conjugates[
+            touching = (term.of(dual.multipliers) * term.of(point.rows)).sum(axis=1) - dual.conjugates[
                 term.outputs
             ]
-            gaps = tangent.weights[term.outputs] * point.z[term.outputs] - touching
+            gaps = dual.weights[term.outputs] * point.z[term.outputs] - touching
             largest = max(largest, np.nanmax(gaps, where=~term.of(translation.hidden)[:, 0], initial=0.0))
     return largest
 

@@ -10,14 +10,14 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin.cvxpy_internals import values_preserved
-from convexlin.duality.check.point import Point
-from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.check.units import natural_units
-from convexlin.duality.model.affine import Affine, Array
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.units import natural_units
+from convexlin.duality.program.affine import Affine, Array
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Status
-from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.diagnosis import diagnose
+from convexlin.duality.search.refinement import GapRefinement
 
 Values = Mapping[str, Any] | None
 OUTSIDE = 1e-8  # a point this far outside the domain, in natural units, is outside it
@@ -45,7 +45,7 @@ class Lagrangian:
         ]
         with self._holding([*given, *self._multipliers(multipliers)]), np.errstate(all="ignore"):
             translation = Translation(self.problem)
-            at = Point(translation.program, translation.point(translation.held_values()))
+            at = PrimalPoint(translation.program, translation.point(translation.held_values()))
             excess = at.excess(natural_units(at.program, at.sizes).rows)
             if any((excess[e.rows] > OUTSIDE).any() for e in translation.constraints if e.constraint is None):
                 return self._sense * np.inf
@@ -67,9 +67,9 @@ class Lagrangian:
         cost = np.where(np.abs(program.cost) <= tol * program.cost_size, 0.0, program.cost)
         program = program.with_objective(Affine.dot(cost, program.constant))
         with np.errstate(all="ignore"):
-            closing, origin = Closing(program, 1e-10), Point(program, np.zeros(program.width))
-            closing.start(origin, Tangent.touching(origin))
-            diagnosis = diagnose(closing)
+            refinement, origin = GapRefinement(program, 1e-10), PrimalPoint(program, np.zeros(program.width))
+            refinement.start(origin, DualPoint.touching(origin))
+            diagnosis = diagnose(refinement)
         return self._sense * (-np.inf if diagnosis.outcome == Status.UNBOUNDED else diagnosis.bracket.lower)
 
     @contextmanager

@@ -62,9 +62,10 @@ class Witness:
     "better_point"         point, amount (its objective value)
     "infeasibility"        multipliers (the Farkas ray), amount; for a hard margin, point["hulls_meet"]
     "direction"            direction, and point (a feasible start)
+    "curve"                point, and curve (feasible points of ever better value), where no ray is known
     """
 
-    kind: Literal["violated_constraint", "better_point", "infeasibility", "direction"]
+    kind: Literal["violated_constraint", "better_point", "infeasibility", "direction", "curve"]
     description: str
     constraint: str | None = None
     row: tuple[int, ...] | None = None
@@ -72,6 +73,7 @@ class Witness:
     point: Mapping[str, np.ndarray] = field(default_factory=dict)
     direction: Mapping[str, np.ndarray] = field(default_factory=dict)
     multipliers: Mapping[str, Any] = field(default_factory=dict)
+    curve: tuple[Mapping[str, np.ndarray], ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

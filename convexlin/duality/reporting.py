@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from convexlin.duality.check.judgement import Judge
-from convexlin.duality.check.point import Point
-from convexlin.duality.check.tangent import Tangent
+from convexlin.duality.atoms.cones import NegativeSemidefinite
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.judgement import Judge
+from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.kkt import kkt_residuals
-from convexlin.duality.model.affine import Array
-from convexlin.duality.model.rules.cones import NegativeSemidefinite
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.program.affine import Array
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import KKT, Report, Status, Witness
 from convexlin.duality.search.diagnosis import Diagnosis
 
@@ -33,11 +33,11 @@ def make_report(
         lower, upper = upper, lower
     gap = 0.0 if lower == upper else upper - lower
     value = judge.point.value if judge is not None else upper if status == Status.UNBOUNDED else np.inf
-    tangent = own.bracket.tangent or (own.latest and own.latest[1])
-    if status in (Status.INFEASIBLE, Status.UNBOUNDED) or tangent is None:
-        tangent, pulls = Tangent(translation.program, np.zeros(len(held))), None
+    dual = own.bracket.dual or (own.latest and own.latest[1])
+    if status in (Status.INFEASIBLE, Status.UNBOUNDED) or dual is None:
+        dual, multipliers = DualPoint(translation.program, np.zeros(len(held))), None
     else:
-        pulls = tangent.pulls
+        multipliers = dual.multipliers
     return Report(
         status=status,
         message=message + _duality_note(diagnosis),
@@ -53,9 +53,9 @@ def make_report(
         strong_duality=diagnosis.strong_duality,
         slater=diagnosis.slater,
         dual_attained=diagnosis.dual_attained,
-        kkt=KKT() if judge is None else kkt_residuals(translation, judge, tangent, held, bracket.scale),
-        multipliers={} if pulls is None else translation.multipliers(pulls),
-        shadow_prices={} if pulls is None else translation.shadow_prices(pulls),
+        kkt=KKT() if judge is None else kkt_residuals(translation, judge, dual, held, bracket.scale),
+        multipliers={} if multipliers is None else translation.by_label(multipliers),
+        shadow_prices={} if multipliers is None else translation.shadow_prices(multipliers),
         witness=witness,
         solver=solver,
     )
@@ -115,27 +115,27 @@ def _duality_note(diagnosis: Diagnosis) -> str:
     return ""
 
 
-def _violation(translation: Translation, point: Point, row: int) -> Witness:
+def _violation(translation: Translation, point: PrimalPoint, row: int) -> Witness:
     entry = next(entry for entry in translation.constraints if (entry.rows == row).any())
     index = tuple(map(int, np.argwhere(np.atleast_1d(entry.rows) == row)[0]))[: entry.rows.ndim]
     amount = abs(point.rows[row])
-    for r in point.program.restrictions:
+    for r in point.program.constraints:
         if isinstance(r.cone, NegativeSemidefinite) and r.rows.start <= row < r.rows.stop:
             amount = r.cone.largest_eigenvalue(point.rows[r.rows])
     amount = np.inf if np.isnan(amount) else float(amount)
     return Witness("violated_constraint", "the most violated constraint", entry.label, index, amount)
 
 
-def _infeasibility(translation: Translation, ray: Tangent) -> Witness:
+def _infeasibility(translation: Translation, ray: DualPoint) -> Witness:
     description = "weighted by these multipliers, the constraints add up to a contradiction"
     if ray.intercept <= 0:
         description = "these multipliers confine the constraints to a face of theirs, which is empty"
-    size = max((np.abs(ray.pulls[r.rows]).max() for r in ray.program.restrictions), default=1.0)
-    multipliers = translation.multipliers(ray.pulls / size)
+    size = max((np.abs(ray.multipliers[r.rows]).max() for r in ray.program.constraints), default=1.0)
+    multipliers = translation.by_label(ray.multipliers / size)
     return Witness("infeasibility", description, amount=ray.intercept / size, multipliers=multipliers)
 
 
-def _direction(translation: Translation, direction: Array, start: Point) -> Witness:
+def _direction(translation: Translation, direction: Array, start: PrimalPoint) -> Witness:
     values = translation.values(direction)
     size = max(np.abs(value).max(initial=0.0) for value in values.values()) or 1.0
     return Witness(

@@ -9,21 +9,21 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexlin.duality.check.judgement import Judge
-from convexlin.duality.check.point import Point
-from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.model.affine import Array
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.judgement import Judge
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.program.affine import Array
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report, Status, Witness
 from convexlin.duality.reporting import make_report
-from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.diagnosis import Diagnosis, Hints, diagnose
+from convexlin.duality.search.refinement import GapRefinement
 
 SEARCH_SHARE = 0.02  # the bracket is closed to this share of the tolerance, so that it can decide
 PROOF_TOL = 1e-12
 LARGE = 1500  # rows, from which a specialised solver is quicker than a Newton step
 
-Consultant = Callable[[Translation, Closing, Hints], None]
+Consultant = Callable[[Translation, GapRefinement, Hints], None]
 
 
 def verify_with(consult: Consultant, problem: cp.Problem, tol: float, prove: bool) -> Report:
@@ -36,11 +36,13 @@ def verify_with(consult: Consultant, problem: cp.Problem, tol: float, prove: boo
             f"problem is not solved: variable {missing[0]!r} has no value. Solve it, or set the values."
         )
     with np.errstate(all="ignore"):
-        closing, judge = Closing(program, PROOF_TOL if prove else SEARCH_SHARE * tol), None
+        refinement, judge = GapRefinement(program, PROOF_TOL if prove else SEARCH_SHARE * tol), None
         if not missing:
-            judge = Judge(Point(program, translation.point(values)), translation.hidden, closing.units, tol)
-            closing.enough = None if prove else lambda search: judge.verdict(search.bracket) == "optimal"
-        diagnosis = _search(translation, closing, judge.point if judge else None, held, consult)
+            judge = Judge(
+                PrimalPoint(program, translation.point(values)), translation.hidden, refinement.units, tol
+            )
+            refinement.enough = None if prove else lambda search: judge.verdict(search.bracket) == "optimal"
+        diagnosis = _search(translation, refinement, judge.point if judge else None, held, consult)
         solver = problem.solver_stats.solver_name if problem.solver_stats else None
         report = make_report(translation, diagnosis, judge, held, tol, solver)
         if judge is not None:
@@ -48,7 +50,7 @@ def verify_with(consult: Consultant, problem: cp.Problem, tol: float, prove: boo
         if prove:
             from convexlin.duality.proof.prove import with_proof  # loads flint, which nothing else needs
 
-            report = with_proof(report, translation, closing.bracket.point, closing.bracket.tangent)
+            report = with_proof(report, translation, refinement.bracket.point, refinement.bracket.dual)
     return report
 
 
@@ -58,46 +60,50 @@ def check_tolerance(tol: float) -> None:
 
 
 def _search(
-    translation: Translation, closing: Closing, point: Point | None, held: Array, consult: Consultant
+    translation: Translation,
+    refinement: GapRefinement,
+    point: PrimalPoint | None,
+    held: Array,
+    consult: Consultant,
 ) -> Diagnosis:
     problem, program, left = translation.problem, translation.program, _left_evidence(translation)
     farkas = held if problem.status in cp.settings.INF_OR_UNB and held.any() else None
     hints = Hints(left.get("interior"), list(left.get("directions", [])), farkas)
     if point is not None and left.get("tangent") is not None:
-        closing.bracket.offer(point, Tangent(program, left["tangent"]))
+        refinement.bracket.offer(point, DualPoint(program, left["tangent"]))
 
     def consult_once() -> None:
-        if not (closing.done or hints.directions):
-            consult(translation, closing, hints)
+        if not (refinement.done or hints.directions):
+            consult(translation, refinement, hints)
 
     if (
         point is not None
         and not translation.has_hidden_columns
         and np.isfinite(point.z[~program.is_output]).all()
     ):
-        tangent, known = proposed_tangent(translation, point, held)
+        dual, known = proposed_dual(translation, point, held)
         if program.height >= LARGE:
-            closing.offer(point, tangent)
+            refinement.offer(point, dual)
             consult_once()
-        if not (closing.done or hints.directions):
-            closing.start(point, tangent, known)
+        if not (refinement.done or hints.directions):
+            refinement.start(point, dual, known)
         if program.height >= LARGE:
-            return diagnose(closing, hints)
+            return diagnose(refinement, hints)
     consult_once()
-    return diagnose(closing, hints)
+    return diagnose(refinement, hints)
 
 
-def proposed_tangent(translation: Translation, point: Point, held: Array) -> tuple[Tangent, Array]:
+def proposed_dual(translation: Translation, point: PrimalPoint, held: Array) -> tuple[DualPoint, Array]:
     """The constraints' own multipliers, with gradients for the rest, and which rows that settles."""
     known = np.zeros(translation.program.height, bool)
     for entry in translation.constraints:
         if entry.constraint is not None and entry.lowered is not None and held[entry.rows].any():
             for piece in (entry.lowered.own, *entry.lowered.pieces):
                 known[piece.rows] = True
-    tangent = Tangent.touching(point, held, known)
+    dual = DualPoint.touching(point, held, known)
     for term in translation.program.terms:
         known[term.rows] |= term.rule.smooth
-    return tangent, known
+    return dual, known
 
 
 def leave_evidence(problem: cp.Problem, diagnosis: Diagnosis) -> None:
@@ -107,7 +113,7 @@ def leave_evidence(problem: cp.Problem, diagnosis: Diagnosis) -> None:
         "shape": (own.program.height, own.program.width),
         "interior": own.interior and own.interior.z,
         "directions": [] if diagnosis.direction is None else [diagnosis.direction[: own.program.width]],
-        "tangent": own.tangent and own.tangent.state,
+        "tangent": own.dual and own.dual.state,
     }
 
 

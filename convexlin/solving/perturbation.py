@@ -10,7 +10,7 @@ import numpy as np
 from cvxpy.constraints import Equality
 
 from convexlin.cvxpy_internals import values_preserved
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Status
 from convexlin.solving.solve import solve
 

@@ -9,16 +9,16 @@ import numpy as np
 
 from convexlin.blas import serial_blas
 from convexlin.cvxpy_internals import write_back
-from convexlin.duality.check.judgement import Judge
-from convexlin.duality.check.point import Point
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.certify.judgement import Judge
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report, Status
 from convexlin.duality.reporting import make_report
-from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.conic import Attempt, run_quietly, solver_for, suits_interior_point
 from convexlin.duality.search.diagnosis import Hints, diagnose
+from convexlin.duality.search.refinement import GapRefinement
 from convexlin.duality.support import require_supported
-from convexlin.duality.verify import check_tolerance, leave_evidence, proposed_tangent
+from convexlin.duality.verify import check_tolerance, leave_evidence, proposed_dual
 from convexlin.solving.specialised import start_specialised, with_meeting_hulls
 from convexlin.solving.structure.recognise import recognise
 from convexlin.solving.verify import verify
@@ -42,17 +42,19 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
         return verify(problem, tol=tol)
     with serial_blas(), np.errstate(all="ignore"):
         translation, hints = Translation(problem), Hints()
-        closing = Closing(translation.program, tol / 2)
+        refinement = GapRefinement(translation.program, tol / 2)
         if structure := recognise(translation):
-            start_specialised(structure, closing, hints)
+            start_specialised(structure, refinement, hints)
         else:
-            _start_plain(translation, closing, hints)
-        diagnosis = diagnose(closing, hints)
+            _start_plain(translation, refinement, hints)
+        diagnosis = diagnose(refinement, hints)
         diagnosis.bracket.step_off_domains()
         judge, best = None, diagnosis.best
         if best is not None and diagnosis.outcome not in (Status.INFEASIBLE, Status.UNBOUNDED):
-            judge = Judge(best, translation.hidden, closing.units, tol)
-        used = closing.solver or (structure.solver if structure else solver_for(closing.program, Attempt()))
+            judge = Judge(best, translation.hidden, refinement.units, tol)
+        used = refinement.solver or (
+            structure.solver if structure else solver_for(refinement.program, Attempt())
+        )
         report = make_report(translation, diagnosis, judge, np.zeros(translation.program.height), tol, used)
     if report.status == Status.NOT_OPTIMAL:  # nothing better was found, so this is all that can be said
         report = replace(report, status=Status.INCONCLUSIVE, message=UNRESOLVED, witness=None)
@@ -61,12 +63,12 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
     return with_meeting_hulls(report, translation)
 
 
-def _start_plain(translation: Translation, closing: Closing, hints: Hints) -> None:
+def _start_plain(translation: Translation, refinement: GapRefinement, hints: Hints) -> None:
     """The problem as written solves quickest, and cvxpy keeps it compiled between Parameter values."""
     if (
         translation.has_hidden_columns
         or not translation.variables
-        or not suits_interior_point(closing.program)
+        or not suits_interior_point(refinement.program)
     ):
         return
     claim, held = (
@@ -74,9 +76,9 @@ def _start_plain(translation: Translation, closing: Closing, hints: Hints) -> No
         translation.held_multipliers(),
     )
     if claim in cp.settings.SOLUTION_PRESENT:
-        point = Point(closing.program, translation.point(translation.held_values()))
-        closing.start(point, *proposed_tangent(translation, point, held))
-        closing.sharpen()
+        point = PrimalPoint(refinement.program, translation.point(translation.held_values()))
+        refinement.start(point, *proposed_dual(translation, point, held))
+        refinement.sharpen()
     elif claim == cp.INFEASIBLE:
         hints.farkas = held
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from contextlib import suppress
 from dataclasses import replace
 
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report
-from convexlin.duality.search.closing import Closing
 from convexlin.duality.search.diagnosis import Hints
+from convexlin.duality.search.refinement import GapRefinement
 from convexlin.solving.structure import svm_primal
 from convexlin.solving.structure.answer import Structure
 
@@ -16,17 +16,19 @@ from convexlin.solving.structure.answer import Structure
 SPECIALISED_TOL = 1e-12
 
 
-def start_specialised(structure: Structure, closing: Closing, hints: Hints) -> None:
+def start_specialised(structure: Structure, refinement: GapRefinement, hints: Hints) -> None:
     # Data that the solver refuses (too large, overflowing, a class of no weight) takes the general route.
     with suppress(ValueError):
-        answer = structure.solve(min(SPECIALISED_TOL, closing.bracket.tol))
+        answer = structure.solve(min(SPECIALISED_TOL, refinement.bracket.tol))
         hints.directions += answer.hints.directions
         hints.interior = hints.interior if answer.hints.interior is None else answer.hints.interior
         hints.farkas = hints.farkas if answer.hints.farkas is None else answer.hints.farkas
         if answer.z is not None:
-            closing.bracket.forgiving = True
+            refinement.bracket.forgiving = True
             # With a direction there is no optimum to refine.
-            (closing.offer if answer.hints.directions else closing.start)(*answer.pair(closing.program))
+            (refinement.offer if answer.hints.directions else refinement.start)(
+                *answer.pair(refinement.program)
+            )
 
 
 def with_meeting_hulls(report: Report, translation: Translation) -> Report:
@@ -34,6 +36,6 @@ def with_meeting_hulls(report: Report, translation: Translation) -> Report:
     witness = report.witness
     if witness is None or witness.kind != "infeasibility" or not (svm := svm_primal.match(translation)):
         return report
-    meeting = {"hulls_meet": svm.hulls_meet(translation.pulls(witness.multipliers))}
+    meeting = {"hulls_meet": svm.hulls_meet(translation.by_row(witness.multipliers))}
     message = "No hyperplane separates the classes, because their convex hulls meet."
     return replace(report, message=message, witness=replace(witness, point=meeting))

@@ -17,7 +17,7 @@ from convexlin.duality.proof import affine, bounds
 from convexlin.duality.proof.exact import Linear, Unprovable, rational, rounded
 from convexlin.duality.proof.semidefinite import require_semidefinite
 from tests import maros
-from tests.derive.atoms import AFFINE
+from tests.dualize.atoms import AFFINE
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

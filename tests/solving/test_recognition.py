@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.datasets import make_classification
 
 import convexlin as cl
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.program.translation import Translation
 from convexlin.solving import solve as solving
 from convexlin.solving.structure.recognise import recognise
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from convexlin.duality.model.affine import Data
+from convexlin.duality.program.affine import Data
 
 LAYOUTS = {"rows": np.ascontiguousarray, "columns": np.asfortranarray, "sparse": sparse.csr_array}
 

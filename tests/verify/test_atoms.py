@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import convexlin as cl
-from convexlin.duality.model.affine_atoms import dense
-from convexlin.duality.model.translation import Translation
-from tests.derive.atoms import AFFINE, NONLINEAR
-from tests.derive.checks import solved
-from tests.derive.generator import Generator
-from tests.derive.test_atoms import distance, variables
+from convexlin.duality.program.affine_atoms import dense
+from convexlin.duality.program.translation import Translation
+from tests.dualize.atoms import AFFINE, NONLINEAR
+from tests.dualize.checks import solved
+from tests.dualize.generator import Generator
+from tests.dualize.test_atoms import distance, variables
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -5,16 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from convexlin.duality.model.affine import Data
-from convexlin.duality.model.rules.exponential import Exp, LogSumExp, NegativeEntropy, NegativeLog, Softplus
-from convexlin.duality.model.rules.homogeneous import (
-    NegativeGeometricMean,
-    Norm,
+from convexlin.duality.atoms.entropy import (
+    Exp,
+    LogSumExp,
+    NegativeEntropy,
+    NegativeLog,
     RelativeEntropy,
-    SquaresOverLinear,
+    Softplus,
 )
-from convexlin.duality.model.rules.polyhedral import Kink, Max
-from convexlin.duality.model.rules.powers import AbsPower, FallingPower, Huber, Quadratic
+from convexlin.duality.atoms.norms import NegativeGeometricMean, Norm
+from convexlin.duality.atoms.piecewise import Kink, Max
+from convexlin.duality.atoms.powers import AbsPower, FallingPower
+from convexlin.duality.atoms.quadratic import Huber, Quadratic, SquaresOverLinear
+from convexlin.duality.program.affine import Data
 
 RULES = [
     *(

@@ -16,12 +16,12 @@ from cvxpy.constraints import Equality, Inequality
 from cvxpy.expressions.leaf import Leaf
 from flint import fmpq
 
+from convexlin.duality.atoms.piecewise import Kink, Max
 from convexlin.duality.attributes import attribute_constraints
-from convexlin.duality.check.tangent import Tangent
+from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.infinite_bounds import without_infinities
 from convexlin.duality.labels import attribute_label, constraint_labels
-from convexlin.duality.model.rules.polyhedral import Kink, Max
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.proof.affine import affine_atom, array_of, constant, fibres, require_small, sparse_rows
 from convexlin.duality.proof.exact import ONE, Linear, Unprovable
 from convexlin.duality.proof.semidefinite import require_semidefinite
@@ -46,17 +46,17 @@ class ExactModel:
     stands in the column ~k.
     """
 
-    def __init__(self, translation: Translation, tangent: Tangent) -> None:
+    def __init__(self, translation: Translation, dual: DualPoint) -> None:
         require_small(translation.program.height + translation.program.width)
-        self._translation, self._shares = translation, _shares_by_column(tangent)
-        self._weights = tangent.weights
+        self._translation, self._shares = translation, _shares_by_column(dual)
+        self._weights = dual.weights
         self._smooth: list[Smooth] = []
         self._lowered: dict[int, tuple[Any, np.ndarray]] = {}
         self._placed = {placed.variable.id: placed for placed in translation.variables.values()}
         self.rows: list[Row] = []
         self.maxima: list[tuple[int, list[Linear]]] = []  # inner ones first
 
-        problem, multipliers = translation.problem, translation.multipliers(tangent.pulls)
+        problem, multipliers = translation.problem, translation.by_label(dual.multipliers)
         labelled = list(zip(constraint_labels(problem), problem.constraints, strict=True))
         for name, placed in translation.variables.items():
             labelled += [
@@ -179,11 +179,11 @@ def _linear(rows: Iterable[Linear]) -> list[Linear]:
     return rows
 
 
-def _shares_by_column(tangent: Tangent) -> dict[int, np.ndarray]:
+def _shares_by_column(dual: DualPoint) -> dict[int, np.ndarray]:
     """How the tangent divides the weight of each maximum among its pieces."""
     found: dict[int, np.ndarray] = {}
-    for term in tangent.program.terms:
-        slopes = term.of(tangent.state)
+    for term in dual.program.terms:
+        slopes = term.of(dual.state)
         if isinstance(term.rule, Kink):
             first = (slopes - term.rule.low) / (term.rule.high - term.rule.low)
             slopes = np.hstack([first, 1 - first])

@@ -8,9 +8,9 @@ from math import inf
 import numpy as np
 from flint import ctx
 
-from convexlin.duality.check.point import Point
-from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.proof.bounds import lower_bound, upper_bound
 from convexlin.duality.proof.exact import Unprovable, rational, rounded
 from convexlin.duality.proof.model import ExactModel
@@ -20,11 +20,11 @@ BALL_BITS = 128
 
 
 def with_proof(
-    report: Report, translation: Translation, point: Point | None, tangent: Tangent | None
+    report: Report, translation: Translation, point: PrimalPoint | None, dual: DualPoint | None
 ) -> Report:
     """The report with a proved bracket, or else with a note on why there is none."""
     try:
-        lower, upper = _bracket(translation, point, tangent)
+        lower, upper = _bracket(translation, point, dual)
     except Unprovable as reason:
         return replace(report, proved=False, proof_note=f"Not proved: {reason}.")
     except OverflowError:
@@ -48,11 +48,13 @@ def with_proof(
     )
 
 
-def _bracket(translation: Translation, point: Point | None, tangent: Tangent | None) -> tuple[float, float]:
-    if point is None or tangent is None:
+def _bracket(
+    translation: Translation, point: PrimalPoint | None, dual: DualPoint | None
+) -> tuple[float, float]:
+    if point is None or dual is None:
         missing = "feasible point" if point is None else "multipliers that bound the optimum"
         raise Unprovable(f"the search found no {missing} to start from")
-    model = ExactModel(translation, tangent)
+    model = ExactModel(translation, dual)
     near = [rational(value) for value in np.where(np.isfinite(point.z), point.z, 0.0).tolist()]
     with ctx.workprec(BALL_BITS):
         return rounded(lower_bound(model, near), -inf), rounded(upper_bound(model, near), inf)

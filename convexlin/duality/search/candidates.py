@@ -9,15 +9,15 @@ from enum import IntEnum
 import numpy as np
 from scipy import linalg
 
-from convexlin.duality.check.point import Point
-from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.check.units import Units, written_units
-from convexlin.duality.model.affine import Array
-from convexlin.duality.model.program import Program
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.units import Units, written_units
+from convexlin.duality.program.affine import Array
+from convexlin.duality.program.program import Program
 from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem, System
 from convexlin.duality.search.refine import FAINT, polish, repair, restore, starting_state, without_faint
 
-Candidate = tuple[Point, Tangent | None]
+Candidate = tuple[PrimalPoint, DualPoint | None]
 
 CHEAP_WORK = 3e6  # up to this many rows × columns², an orthogonal factorisation is tried unasked
 
@@ -29,16 +29,16 @@ class Effort(IntEnum):
 
 
 def refinements(
-    point: Point, tangent: Tangent, known: Array, units: Units, effort: Effort
+    point: PrimalPoint, dual: DualPoint, known: Array, units: Units, effort: Effort
 ) -> Iterator[Candidate]:
     program = point.program
     if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
-        yield Point(program, np.where(faint, 0.0, point.z)), None
-    yield point, Tangent(program, np.zeros(program.height))  # the bound of an exact fit
+        yield PrimalPoint(program, np.where(faint, 0.0, point.z)), None
+    yield point, DualPoint(program, np.zeros(program.height))  # the bound of an exact fit
     for kind in systems(program, effort):
-        yield from _by_newton(point, tangent, known, units, kind)
+        yield from _by_newton(point, dual, known, units, kind)
         if kind is QuickSystem and effort > Effort.LIGHT:
-            yield from _by_newton(point, tangent, known, written_units(program, point.sizes), kind)
+            yield from _by_newton(point, dual, known, written_units(program, point.sizes), kind)
 
 
 def systems(program: Program, effort: Effort) -> list[type[System]]:
@@ -49,23 +49,25 @@ def systems(program: Program, effort: Effort) -> list[type[System]]:
 
 
 def _by_newton(
-    point: Point, tangent: Tangent, known: Array, units: Units, kind: type[System]
+    point: PrimalPoint, dual: DualPoint, known: Array, units: Units, kind: type[System]
 ) -> Iterator[Candidate]:
     """Both sides at once; and where that fails, each side by itself."""
-    state, polished = starting_state(point, tangent, known, units), None
+    state, polished = starting_state(point, dual, known, units), None
     with suppress(linalg.LinAlgError):
         for moved, balanced in polish(point, state, units, kind):
             polished = moved if balanced.valid else polished
             yield moved, balanced
     for nearly in filter(None, (polished, point)):
         yield from ((moved, None) for moved in restorations(nearly, units, kind, interior=False))
-    completed = tangent if known.all() else Tangent(point.program, np.where(known, tangent.state, state))
+    completed = dual if known.all() else DualPoint(point.program, np.where(known, dual.state, state))
     for start in (completed, without_faint(completed, units)):
         with suppress(linalg.LinAlgError):
             yield point, repair(point, start, units, kind)
 
 
-def restorations(point: Point, units: Units, kind: type[System], *, interior: bool) -> Iterator[Point]:
+def restorations(
+    point: PrimalPoint, units: Units, kind: type[System], *, interior: bool
+) -> Iterator[PrimalPoint]:
     """Steps towards a feasible point, or a strictly feasible one, until it is reached."""
     with suppress(linalg.LinAlgError):
         steps = restore(point, units, kind, interior)

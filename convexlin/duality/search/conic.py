@@ -10,12 +10,12 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from convexlin.duality.check.point import Point
-from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.check.units import Units
-from convexlin.duality.model.program import Program
-from convexlin.duality.model.rules.cones import NegativeSemidefinite
-from convexlin.duality.model.rules.powers import Quadratic
+from convexlin.duality.atoms.cones import NegativeSemidefinite
+from convexlin.duality.atoms.quadratic import Quadratic
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.units import Units
+from convexlin.duality.program.program import Program
 
 # Clarabel holds a dense matrix of (side²/2)² entries for a semidefinite block; past this, SCS takes over.
 LARGEST_INTERIOR_SIDE = 130
@@ -37,11 +37,11 @@ class Attempt:
 
 def propose(
     program: Program, units: Units, attempt: Attempt, objective_size: float | None = None
-) -> tuple[Point, Tangent] | None:
+) -> tuple[PrimalPoint, DualPoint] | None:
     size = objective_size or units.objective
     spans = np.concatenate(
         [term.rule.span(term.of(units.rows)).ravel() for term in program.terms]
-        + [r.cone.span(units.rows[r.rows]) for r in program.restrictions]
+        + [r.cone.span(units.rows[r.rows]) for r in program.constraints]
         + [np.zeros(0)]
     )
     columns = np.flatnonzero(~program.is_output | program.nested)
@@ -65,22 +65,22 @@ def propose(
             )
         if (prices := np.where(nested, 0.0, program.cost[term.outputs])).any():
             objective = objective + (prices / size) @ value
-    links += [r.cone.constraint(matrix[r.rows] @ x + offset[r.rows]) for r in program.restrictions]
+    links += [r.cone.constraint(matrix[r.rows] @ x + offset[r.rows]) for r in program.constraints]
     problem = cp.Problem(cp.Minimize(objective), links + constraints)
     if _run(problem, program, attempt) not in cp.settings.SOLUTION_PRESENT or x.value is None:
         return None
 
-    point = Point(program, basis @ x.value)
-    push = program.over_rows([np.ravel(link.dual_value) for link in links]).astype(float) * size / spans
+    point = PrimalPoint(program, basis @ x.value)
+    dual_step = program.over_rows([np.ravel(link.dual_value) for link in links]).astype(float) * size / spans
     state = np.zeros(program.height)
     for term in program.terms:
         if isinstance(term.rule, Quadratic):
-            state[term.rows], push[term.rows] = point.rows[term.rows], 0
-    return point, Tangent(program, state, np.nan_to_num(push))
+            state[term.rows], dual_step[term.rows] = point.rows[term.rows], 0
+    return point, DualPoint(program, state, np.nan_to_num(dual_step))
 
 
 def suits_interior_point(program: Program) -> bool:
-    blocks = [r.arguments.size for r in program.restrictions if isinstance(r.cone, NegativeSemidefinite)]
+    blocks = [r.arguments.size for r in program.constraints if isinstance(r.cone, NegativeSemidefinite)]
     return max(blocks, default=0) <= LARGEST_INTERIOR_SIDE**2
 
 

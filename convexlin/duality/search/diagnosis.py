@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from convexlin.duality.check.bracket import Bracket
-from convexlin.duality.check.point import Point
-from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.model.affine import Affine, Array
-from convexlin.duality.model.program import Program
+from convexlin.duality.certify.bracket import Bracket
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.program.affine import Affine, Array
+from convexlin.duality.program.builder import ProgramBuilder
+from convexlin.duality.program.program import Program
 from convexlin.duality.report import Finding, Status
-from convexlin.duality.search.closing import Closing
+from convexlin.duality.search.decay import Faders, cannot_fade, faders_at, fading_ray
 from convexlin.duality.search.dual_faces import dual_optimum, first_order_optimum, relax
-from convexlin.duality.search.fading import Faders, cannot_fade, faders_at, fading_ray
 from convexlin.duality.search.feasibility import proves_infeasible, without_objective
 from convexlin.duality.search.rays import improving_ray
+from convexlin.duality.search.refinement import GapRefinement
 from convexlin.duality.search.settling import Settled, settle
-from convexlin.duality.search.surgery import Draft
 
 EXACT = 1e-12  # an infimum must be known this well to ask whether a point reaches it
 CLEAR_GAP = 100  # a duality gap is reported only if it is this many times the tolerance
@@ -35,10 +35,10 @@ class Hints:
 
 @dataclass
 class Diagnosis:
-    own: Closing  # the search on the program as given, whose multipliers are the user's
+    own: GapRefinement  # the search on the program as given, whose multipliers are the user's
     bracket: Bracket  # on the optimum; that of a face, where Slater's condition fails
     outcome: Status | None = None  # infeasible, unbounded or unattained
-    infeasibility: Tangent | None = None
+    infeasibility: DualPoint | None = None
     direction: Array | None = None
     slater: Finding = "unknown"
     strong_duality: Finding = "unknown"
@@ -46,34 +46,36 @@ class Diagnosis:
     dual_attained: bool | None = None
 
     @property
-    def best(self) -> Point | None:
+    def best(self) -> PrimalPoint | None:
         """The best feasible point, in the program as given."""
         point, program = self.bracket.point, self.own.program
         return (
-            point if point is None or point.program is program else Point(program, point.z[: program.width])
+            point
+            if point is None or point.program is program
+            else PrimalPoint(program, point.z[: program.width])
         )
 
 
-def diagnose(closing: Closing, hints: Hints | None = None) -> Diagnosis:
+def diagnose(refinement: GapRefinement, hints: Hints | None = None) -> Diagnosis:
     """Continue a search, which may have been started from a proposed point, to its end."""
-    hints, program = hints or Hints(), closing.program
-    result = Diagnosis(closing, closing.bracket)
+    hints, program = hints or Hints(), refinement.program
+    result = Diagnosis(refinement, refinement.bracket)
     if hints.farkas is not None:
-        ray = Tangent(without_objective(program), np.zeros(program.height), hints.farkas)
-        if proves_infeasible(ray, Point(program, closing.bracket.data_units.columns)):
+        ray = DualPoint(without_objective(program), np.zeros(program.height), hints.farkas)
+        if proves_infeasible(ray, PrimalPoint(program, refinement.bracket.data_units.columns)):
             return _infeasible(result, ray)
     if hints.interior is not None:
-        closing.bracket.offer_point(Point(program, hints.interior))
+        refinement.bracket.offer_point(PrimalPoint(program, hints.interior))
     if (
-        closing.bracket.interior is not None
+        refinement.bracket.interior is not None
         and hints.directions
-        and _follow_rays(result, closing, hints, False)
+        and _follow_rays(result, refinement, hints, False)
     ):
-        return _with_duality(result, Settled(closing))
-    settled = settle(closing)
+        return _with_duality(result, Settled(refinement))
+    settled = settle(refinement)
     if settled.infeasibility is not None:
         return _infeasible(result, settled.infeasibility)
-    search, result.bracket = settled.closing, settled.closing.bracket
+    search, result.bracket = settled.refinement, settled.refinement.bracket
     if not _follow_rays(result, search, Hints(), True) and not search.done:
         had_point = search.bracket.point is not None
         search.persist()
@@ -84,16 +86,16 @@ def diagnose(closing: Closing, hints: Hints | None = None) -> Diagnosis:
     return _with_duality(result, settled)
 
 
-def _infeasible(result: Diagnosis, ray: Tangent) -> Diagnosis:
+def _infeasible(result: Diagnosis, ray: DualPoint) -> Diagnosis:
     result.outcome, result.infeasibility, result.slater = Status.INFEASIBLE, ray, "fails"
     program = result.own.program
-    if ray.intercept > 0 and (result.own.bracket.tangent or Tangent(program, np.zeros(program.height))).valid:
+    if ray.intercept > 0 and (result.own.bracket.dual or DualPoint(program, np.zeros(program.height))).valid:
         # The ray lifts any dual point without limit.
         result.dual_value, result.strong_duality = np.inf, "holds"
     return result
 
 
-def _follow_rays(result: Diagnosis, search: Closing, hints: Hints, may_solve: bool) -> bool:
+def _follow_rays(result: Diagnosis, search: GapRefinement, hints: Hints, may_solve: bool) -> bool:
     """Look for a direction that makes the optimum unbounded or unattained, and say whether one was found."""
     bracket, program = search.bracket, search.program
     if bracket.point is None:
@@ -122,30 +124,30 @@ def _follow_rays(result: Diagnosis, search: Closing, hints: Hints, may_solve: bo
     return result.outcome is not None
 
 
-def _approach(search: Closing, faders: Faders, ray: Point, slack: Array) -> None:
+def _approach(search: GapRefinement, faders: Faders, ray: PrimalPoint, slack: Array) -> None:
     """Close in on an infimum: from above far along the ray, and from below by the tangents at its end."""
     program, bracket, distance = search.program, search.bracket, 40 / slack[slack > 0].min()
     for growth in (1.0, 1e4, 1e8, 1e12):
         if bracket.closed or bracket.point is None:
             return
-        far = Point(program, bracket.point.z + growth * distance * ray.z)
+        far = PrimalPoint(program, bracket.point.z + growth * distance * ray.z)
         limit, state = far.rows.copy(), np.zeros(program.height)
         limit[faders.rows] -= faders.signs * np.where(slack > 0, 1e300, 0.0)
         known = np.zeros(program.height, bool)
-        if bracket.tangent is not None or search.latest is not None:
-            state[:], known[:] = (bracket.tangent or search.latest[1]).state, True  # type: ignore[index]
+        if bracket.dual is not None or search.latest is not None:
+            state[:], known[:] = (bracket.dual or search.latest[1]).state, True  # type: ignore[index]
         for term in program.terms:
-            if term.rule.fading(term.of(limit)) is not None:
+            if term.rule.decay(term.of(limit)) is not None:
                 state[term.rows], known[term.rows] = term.rule.gradient(term.of(limit)).ravel(), True
-        search.start(far, Tangent(program, state), known)
+        search.start(far, DualPoint(program, state), known)
 
 
-def _may_escape(search: Closing) -> bool:
+def _may_escape(search: GapRefinement) -> bool:
     """Whether the search failed, or ended far out in a program with cones that can curve away for ever."""
     bracket, program = search.bracket, search.program
     if bracket.point is None or not (search.done or bracket.gap <= 3 * bracket.noise):
         return True
-    in_rows = any(not r.steep and program.curved[r.rows].any() for r in program.restrictions)
+    in_rows = any(not r.steep and program.curved[r.rows].any() for r in program.constraints)
     in_terms = any(term.rule.curved and term.rule.degree == 1 and term.width > 1 for term in program.terms)
     return (in_rows or in_terms) and bracket.is_far_out(bracket.point)
 
@@ -162,11 +164,11 @@ def _limit_at_infinity(result: Diagnosis, program: Program) -> None:
     if limit.upper < bracket.lower:  # that bound held only for points that are not far out
         bracket.lower = limit.lower
     if relaxed.without_gap and limit.closed and limit.point is not None:
-        draft = Draft(program)
-        draft.terms, draft.restrictions = list(program.terms), list(program.restrictions)
+        builder = ProgramBuilder(program)
+        builder.terms, builder.constraints = list(program.terms), list(program.constraints)
         level = 0.0 if limit.is_zero else limit.point.value
-        draft.require_nonpositive(program.objective - Affine.constant(np.array([level])))
-        reached = settle(Closing(without_objective(draft.finish()), 1e-3))
+        builder.require_nonpositive(program.objective - Affine.constant(np.array([level])))
+        reached = settle(GapRefinement(without_objective(builder.finish()), 1e-3))
         if reached.exposure is not None and reached.infeasibility is not None:
             result.outcome, result.direction = Status.UNATTAINED, direction
             bracket.lower, bracket.upper = limit.lower, limit.upper

@@ -9,7 +9,7 @@ import numpy as np
 import qdldl
 from scipy import linalg, sparse
 
-from convexlin.duality.model.affine import Array, Entries
+from convexlin.duality.program.affine import Array, Entries
 
 REGULARISATION = 1e-8
 REFINEMENTS = 12
@@ -22,22 +22,22 @@ DENSE_WORK = 4e9  # the most rows × columns² for which an orthogonal factorisa
 class System:
     """Equilibrates the equations. `firm` is, for each row, a stiffness that would be large for it."""
 
-    def __init__(self, M: Entries, Q: Entries, stiffness: Array, firm: Array, width: int) -> None:
-        height = len(stiffness)
-        row_scale = np.sqrt(np.minimum(stiffness, firm))
+    def __init__(self, M: Entries, Q: Entries, hessian: Array, firm: Array, width: int) -> None:
+        height = len(hessian)
+        row_scale = np.sqrt(np.minimum(hessian, firm))
         squares, diagonal = M.values**2, np.bincount(Q.rows, Q.values * (Q.rows == Q.columns), width)
-        stiff = stiffness > firm
+        stiff = hessian > firm
         for last in (False, True):
             norms = np.sqrt(np.bincount(M.columns, squares * row_scale[M.rows] ** 2, width) + diagonal)
             column_scale = np.divide(1, norms, out=np.zeros(width), where=norms > 0)
             if not last:
                 norms = np.sqrt(np.bincount(M.rows, squares * column_scale[M.columns] ** 2, height))
                 lifted = np.minimum(
-                    np.divide(1, norms, out=np.zeros(height), where=norms > 0), np.sqrt(stiffness)
+                    np.divide(1, norms, out=np.zeros(height), where=norms > 0), np.sqrt(hessian)
                 )
                 row_scale = np.where(stiff, lifted, row_scale)
         self.row_scale, self.column_scale, self.width = row_scale, column_scale, width
-        self.compliance = np.where(row_scale > 0, row_scale**2 / stiffness, 1.0)
+        self.compliance = np.where(row_scale > 0, row_scale**2 / hessian, 1.0)
         self.M = M._replace(values=M.values * row_scale[M.rows] * column_scale[M.columns])
         self.Q = Q._replace(values=Q.values * column_scale[Q.rows] * column_scale[Q.columns])
         if not (np.isfinite(self.M.values).all() and np.isfinite(self.Q.values).all()):
@@ -54,11 +54,11 @@ class System:
 class QuickSystem(System):
     """A regularised factorisation with refinement: accurate unless the problem is ill-conditioned."""
 
-    def __init__(self, M: Entries, Q: Entries, stiffness: Array, firm: Array, width: int) -> None:
+    def __init__(self, M: Entries, Q: Entries, hessian: Array, firm: Array, width: int) -> None:
         if not width:
             raise linalg.LinAlgError("there is nothing to move")
-        super().__init__(M, Q, stiffness, firm, width)
-        height, softened = len(stiffness), np.maximum(self.compliance, REGULARISATION)
+        super().__init__(M, Q, hessian, firm, width)
+        height, softened = len(hessian), np.maximum(self.compliance, REGULARISATION)
         in_row, in_column = np.bincount(M.rows, minlength=height), np.bincount(M.columns, minlength=width)
         hard = (self.compliance < 1e-4) & (in_row > 1)
         sparse_work = min(in_row @ in_row, in_column @ in_column) + len(Q.values) ** 1.5 / 3
@@ -110,10 +110,10 @@ class _DenseFactor:
 
     def __init__(self, M: Entries, Q: Entries, compliance: Array, hard: Array, width: int) -> None:
         self.M, self.Q, self.hard = _dense(M, len(compliance), width), _dense(Q, width, width), hard
-        self.stiffness = np.where(hard, 0.0, 1 / compliance)
-        soft, equations = self.M[~hard] * np.sqrt(self.stiffness[~hard, None]), self.M[hard]
-        hessian = self.Q + soft.T @ soft + REGULARISATION * np.eye(width)
-        matrix = np.block([[hessian, equations.T], [equations, -np.diag(compliance[hard])]])
+        self.hessian = np.where(hard, 0.0, 1 / compliance)
+        soft, equations = self.M[~hard] * np.sqrt(self.hessian[~hard, None]), self.M[hard]
+        reduced = self.Q + soft.T @ soft + REGULARISATION * np.eye(width)
+        matrix = np.block([[reduced, equations.T], [equations, -np.diag(compliance[hard])]])
         self.lu, self.pivots, singular = linalg.lapack.dgetrf(matrix.T, overwrite_a=True)
         if singular:
             raise linalg.LinAlgError("the Newton system is singular")
@@ -121,9 +121,9 @@ class _DenseFactor:
     def solve(self, target: Array) -> Array:
         width = len(self.Q)
         top, bottom = target[:width], target[width:]
-        reduced = np.concatenate([top + (self.stiffness * bottom) @ self.M, bottom[self.hard]])
+        reduced = np.concatenate([top + (self.hessian * bottom) @ self.M, bottom[self.hard]])
         solution = linalg.lapack.dgetrs(self.lu, self.pivots, reduced)[0]
-        change = self.stiffness * (self.M @ solution[:width] - bottom)
+        change = self.hessian * (self.M @ solution[:width] - bottom)
         change[self.hard] = solution[width:]
         return np.concatenate([solution[:width], change])
 
@@ -140,11 +140,11 @@ def _dense(entries: Entries, height: int, width: int) -> Array:
 class OrthogonalSystem(System):
     """The null-space method by singular values, which does not square the condition number."""
 
-    def __init__(self, M: Entries, Q: Entries, stiffness: Array, firm: Array, width: int) -> None:
-        if (len(stiffness) + width) * width**2 > DENSE_WORK:
+    def __init__(self, M: Entries, Q: Entries, hessian: Array, firm: Array, width: int) -> None:
+        if (len(hessian) + width) * width**2 > DENSE_WORK:
             raise linalg.LinAlgError("too large for a dense factorisation")
-        super().__init__(M, Q, stiffness, firm, width)
-        matrix = _dense(self.M, len(stiffness), width)
+        super().__init__(M, Q, hessian, firm, width)
+        matrix = _dense(self.M, len(hessian), width)
         self.hard = self.compliance < 1e-14
         self.root = 1 / np.sqrt(self.compliance[~self.hard])
         self.soft = matrix[~self.hard] * self.root[:, None]

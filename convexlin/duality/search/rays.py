@@ -9,41 +9,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexlin.duality.check.bracket import Bracket
-from convexlin.duality.check.point import Point, rounding
-from convexlin.duality.check.units import Units
-from convexlin.duality.model.affine import Affine, Array
-from convexlin.duality.model.program import Program, Term
-from convexlin.duality.model.rules.polyhedral import Kink
-from convexlin.duality.search.closing import Closing
+from convexlin.duality.atoms.piecewise import Kink
+from convexlin.duality.certify.bracket import Bracket
+from convexlin.duality.certify.primal import PrimalPoint, rounding
+from convexlin.duality.certify.units import Units
+from convexlin.duality.program.affine import Affine, Array
+from convexlin.duality.program.builder import ProgramBuilder, only
+from convexlin.duality.program.program import Program, Term
 from convexlin.duality.search.conic import Attempt, propose
+from convexlin.duality.search.refinement import GapRefinement
 from convexlin.duality.search.settling import optimise
-from convexlin.duality.search.surgery import Draft, only
 
 CLEAR = 1e-11  # a slope above this share of its terms is no rounding error
 
 
-def recession(program: Program, *, level: bool) -> Draft:
+def recession(program: Program, *, level: bool) -> ProgramBuilder:
     """The program as seen from infinity. With `level`, the objective must not rise along a direction."""
-    draft = Draft(program)
-    draft.objective = program.objective.linear_part()
-    for r in program.restrictions:
-        draft.restrictions.append(replace(r, arguments=r.arguments.linear_part(), steep=False, edge_of=None))
+    builder = ProgramBuilder(program)
+    builder.objective = program.objective.linear_part()
+    for r in program.constraints:
+        builder.constraints.append(replace(r, arguments=r.arguments.linear_part(), steep=False, edge_of=None))
     for term, signs in zip(program.terms, program.signs, strict=True):
         rule, side, pinned = term.rule.recession()
         arguments = only(
             term.arguments.linear_part(), np.repeat(program.needed[term.outputs], term.width), 0.0
         )
-        draft.terms.append(Term(rule, arguments, term.outputs))
+        builder.terms.append(Term(rule, arguments, term.outputs))
         if side == -1:
-            draft.require_nonpositive(arguments)
+            builder.require_nonpositive(arguments)
         elif side == 0 and pinned is not None and signs is None:
-            draft.pin(arguments.premultiplied(pinned), None)
+            builder.pin(arguments.premultiplied(pinned), None)
         elif side == 0:
-            draft.pin(arguments, signs)
+            builder.pin(arguments, signs)
     if level:
-        draft.require_nonpositive(draft.objective)
-    return draft
+        builder.require_nonpositive(builder.objective)
+    return builder
 
 
 class Sought(NamedTuple):
@@ -51,32 +51,32 @@ class Sought(NamedTuple):
     none_exists: bool = False
 
 
-def best_direction(draft: Draft, program: Program, units: Units) -> Sought:
+def best_direction(builder: ProgramBuilder, program: Program, units: Units) -> Sought:
     """A direction of natural size on which the draft's objective is negative."""
     columns = np.flatnonzero(~program.is_output)
-    draft.box(columns, np.zeros(program.width), units.columns)
-    first = Bracket(draft.finish(), 0.0)
+    builder.box(columns, np.zeros(program.width), units.columns)
+    first = Bracket(builder.finish(), 0.0)
     pair = propose(first.program, first.data_units, Attempt())
     rough = pair[0] if pair else None
     if rough is None or not rough.value < -CLEAR * first.data_units.objective:
         return Sought(None, none_exists=rough is not None)
     # A homogeneous row is met exactly only by exact zeros, so a small price on length removes idle entries.
-    lengths, price = draft.columns(len(columns)), -rough.value / (10 * len(columns))
-    draft.terms.append(Term(Kink(-1.0, 1.0), Affine.pick(columns, 1 / units.columns[columns]), lengths))
-    draft.objective += Affine.pick(lengths).scaled(price).summed(np.zeros(len(columns), int), 1)
-    priced = draft.finish()
+    lengths, price = builder.columns(len(columns)), -rough.value / (10 * len(columns))
+    builder.terms.append(Term(Kink(-1.0, 1.0), Affine.pick(columns, 1 / units.columns[columns]), lengths))
+    builder.objective += Affine.pick(lengths).scaled(price).summed(np.zeros(len(columns), int), 1)
+    priced = builder.finish()
     for near in chain(_solutions(priced), [np.pad(rough.z, (0, len(lengths)))]):
         for blur in (0.0, CLEAR, 1e-7, 1e-4):
             z = near[: priced.width] / 1.01  # clear of the box, which is no part of the question
             z[columns] *= np.abs(z[columns]) > blur * units.columns[columns]
-            if stays_inside(ray := Point(priced, z)) and ray.value < rough.value / 2:
+            if stays_inside(ray := PrimalPoint(priced, z)) and ray.value < rough.value / 2:
                 return Sought(z[: program.width])
     return Sought(None, none_exists=rough.value > -1e-6 * first.data_units.objective)
 
 
 def _solutions(program: Program) -> Iterator[Array]:
     """A plain solve is usually enough; facial reduction is the fallback."""
-    plain = Closing(program, 1e-3)
+    plain = GapRefinement(program, 1e-3)
     plain.solve()
     if plain.best_pair is not None:
         yield plain.best_pair[0].z
@@ -84,7 +84,7 @@ def _solutions(program: Program) -> Iterator[Array]:
         yield reduced[0].z
 
 
-def stays_inside(ray: Point) -> bool:
+def stays_inside(ray: PrimalPoint) -> bool:
     """A direction is found in a larger program, whose rounding is a little coarser."""
     return bool(np.isfinite(ray.z).all() and (ray.own_excess <= 4 * rounding(ray.program.width)).all())
 
@@ -94,7 +94,7 @@ def improving_ray(program: Program, units: Units | None, candidates: Iterable[Ar
     cone = recession(program, level=False).finish()
 
     def improves(direction: Array | None) -> bool:
-        if direction is None or not stays_inside(ray := Point(cone, direction)):
+        if direction is None or not stays_inside(ray := PrimalPoint(cone, direction)):
             return False
         return bool(ray.value < -CLEAR * (cone.cost_size @ ray.sizes))
 

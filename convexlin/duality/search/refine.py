@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from convexlin.duality.check.point import Point
-from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.check.units import Units
-from convexlin.duality.model.affine import Array
-from convexlin.duality.model.rules.cones import NegativeSemidefinite, Nonpositive
+from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.units import Units
+from convexlin.duality.program.affine import Array
 from convexlin.duality.search.factor import System
 from convexlin.duality.search.newton import MARGIN, Linearisation, largest_force, local_models
 
@@ -23,19 +23,19 @@ FAINT = 1e-9  # an interior-point solver leaves about this much where the answer
 FAINT_PULL = 1e-13
 
 
-def starting_state(point: Point, tangent: Tangent, known: Array, units: Units) -> Array:
-    """The state that says which rows and kinks are active. Only the `known` rows of `tangent` count."""
+def starting_state(point: PrimalPoint, dual: DualPoint, known: Array, units: Units) -> Array:
+    """The state that says which rows and kinks are active. Only the `known` rows of `dual` count."""
     program, state = point.program, np.zeros(point.program.height)
     for term in program.terms:
         a, scale, given = term.of(point.rows), term.of(units.rows), term.of(known)
-        guessed = term.rule.guess(a, term.of(tangent.state), scale) if given.any() else 0.0
+        guessed = term.rule.guess(a, term.of(dual.state), scale) if given.any() else 0.0
         if not given.all():
             guessed = np.where(given.all(axis=1, keepdims=True), guessed, term.rule.guess(a, None, scale))
         state[term.rows] = np.ravel(guessed)
-    force = largest_force(tangent, units)
-    for r in program.restrictions:
+    force = largest_force(dual, units)
+    for r in program.constraints:
         if not r.steep:
-            a, y, scale, given = (vector[r.rows] for vector in (point.rows, tangent.state, units.rows, known))
+            a, y, scale, given = (vector[r.rows] for vector in (point.rows, dual.state, units.rows, known))
             state[r.rows] = r.cone.guess(a, y, scale, force)
             if given.any() and not given.all():
                 state[r.rows] = np.where(
@@ -45,20 +45,20 @@ def starting_state(point: Point, tangent: Tangent, known: Array, units: Units) -
 
 
 def polish(
-    point: Point, state: Array, units: Units, kind: type[System], margin: float = MARGIN
-) -> Iterator[tuple[Point, Tangent]]:
+    point: PrimalPoint, state: Array, units: Units, kind: type[System], margin: float = MARGIN
+) -> Iterator[tuple[PrimalPoint, DualPoint]]:
     """Newton's method on the KKT conditions, with the active set revised at each step."""
     program = point.program
     steep = np.zeros(program.height, bool)
-    for r in program.restrictions:
+    for r in program.constraints:
         steep[r.rows] = r.steep
     system, pattern, length = None, np.zeros(0), np.inf
     factorisations = reuses = stalls = 0
     while True:
         models = local_models(point, state, units, margin=margin)
-        models.stiffness[steep] = 0
-        tangent = Tangent(program, models.state)
-        previous, pattern = pattern, np.sign(models.stiffness) + np.isinf(models.stiffness)
+        models.hessian[steep] = 0
+        dual = DualPoint(program, models.state)
+        previous, pattern = pattern, np.sign(models.hessian) + np.isinf(models.hessian)
         if (
             system is None
             or length > NEARBY
@@ -67,60 +67,60 @@ def polish(
         ):
             if factorisations == FACTORISATIONS:
                 return
-            system = Linearisation(point, state, tangent, models, units, kind)
+            system = Linearisation(point, state, dual, models, units, kind)
             factorisations, reuses = factorisations + 1, 0
         else:
             reuses += 1
-        step, push = system.solve(tangent.slope, models.offset)
+        step, dual_step = system.solve(dual.slope, models.offset)
         before, length = length, system.length(step)
         stalls += (length > before / 2) + (length > 1)
         if length > DIVERGED or stalls > PATIENCE:
             return
-        point, tangent = system.moved_point(point, step), system.moved_tangent(tangent, push)
-        state = tangent.state
-        yield point, _balanced(system, tangent) if length < NEARBY else tangent
+        point, dual = system.moved_point(point, step), system.moved_dual(dual, dual_step)
+        state = dual.state
+        yield point, _balanced(system, dual) if length < NEARBY else dual
         if reuses and not MARGIN**2 < length < before / 2:
             return
 
 
-def _balanced(system: Linearisation, tangent: Tangent) -> Tangent:
+def _balanced(system: Linearisation, dual: DualPoint) -> DualPoint:
     """Cancel what is left of the slope, for as long as that makes headway."""
     worst = np.inf
     for _ in range(CORRECTIONS):
-        slope = np.where(tangent.unbalanced, tangent.slope, 0.0)
+        slope = np.where(dual.nonstationary, dual.slope, 0.0)
         previous, worst = worst, np.abs(slope * system.units.columns).max(initial=0.0)
         if not 0 < worst < previous / 2:
             break
-        tangent = system.moved_tangent(tangent, system.solve(slope, np.zeros(system.program.height))[1])
-    if tangent.valid:
-        return tangent
+        dual = system.moved_dual(dual, system.solve(slope, np.zeros(system.program.height))[1])
+    if dual.valid:
+        return dual
     # Noise cannot cancel noise: a column that holds nothing else balances only once it is all removed.
-    suspect = system.program.apply(1.0 * tangent.unbalanced, magnitude=True) > 0
-    faint = suspect & (np.abs(tangent.pulls) * system.units.rows <= FAINT_PULL * system.force)
-    cleared = Tangent(system.program, tangent.state, -tangent.pulls * faint)
-    return cleared if cleared.unbalanced.sum() < tangent.unbalanced.sum() else tangent
+    suspect = system.program.apply(1.0 * dual.nonstationary, magnitude=True) > 0
+    faint = suspect & (np.abs(dual.multipliers) * system.units.rows <= FAINT_PULL * system.force)
+    cleared = DualPoint(system.program, dual.state, -dual.multipliers * faint)
+    return cleared if cleared.nonstationary.sum() < dual.nonstationary.sum() else dual
 
 
-def without_faint(tangent: Tangent, units: Units) -> Tangent:
+def without_faint(dual: DualPoint, units: Units) -> DualPoint:
     """The multipliers of the restrictions, with those of slack rows at exactly zero."""
-    faint = np.abs(tangent.pulls) * units.rows <= FAINT * largest_force(tangent, units)
-    for term in tangent.program.terms:
+    faint = np.abs(dual.multipliers) * units.rows <= FAINT * largest_force(dual, units)
+    for term in dual.program.terms:
         faint[term.rows] = False
-    return Tangent(tangent.program, np.where(faint, 0.0, tangent.state))
+    return DualPoint(dual.program, np.where(faint, 0.0, dual.state))
 
 
-def repair(point: Point, tangent: Tangent, units: Units, kind: type[System]) -> Tangent:
+def repair(point: PrimalPoint, dual: DualPoint, units: Units, kind: type[System]) -> DualPoint:
     """Move the multipliers, each in proportion to the room that it has, until the slope vanishes."""
     for _ in range(CORRECTIONS):
-        if tangent.valid:
+        if dual.valid:
             break
-        models = local_models(point, tangent.state, units, exact=False, margin=0.0)
-        system = Linearisation(point, tangent.state, tangent, models, units, kind)
-        tangent = _balanced(system, tangent)
-    return tangent
+        models = local_models(point, dual.state, units, exact=False, margin=0.0)
+        system = Linearisation(point, dual.state, dual, models, units, kind)
+        dual = _balanced(system, dual)
+    return dual
 
 
-def restore(point: Point, units: Units, kind: type[System], interior: bool) -> Iterator[Point]:
+def restore(point: PrimalPoint, units: Units, kind: type[System], interior: bool) -> Iterator[PrimalPoint]:
     """Project onto the violated rows, aiming a little inside the curved ones."""
     program = point.program.with_objective(point.program.objective.scaled(0.0))
     working = np.zeros(program.height)
@@ -134,7 +134,7 @@ def restore(point: Point, units: Units, kind: type[System], interior: bool) -> I
         for term in program.terms:  # ties are those within the reach of this step
             a, scale = term.of(point.rows), term.of(units.rows)
             state[term.rows] = term.rule.guess(a, None, scale * min(1e6 * reach, 1.0)).ravel()
-        for r in program.restrictions:
+        for r in program.constraints:
             a, scale = point.rows[r.rows], units.rows[r.rows]
             if isinstance(r.cone, NegativeSemidefinite):
                 state[r.rows] = r.cone.guess(a, np.zeros_like(a), scale, 1.0, 4 * margin * np.sqrt(len(a)))
@@ -146,9 +146,9 @@ def restore(point: Point, units: Units, kind: type[System], interior: bool) -> I
         models = local_models(point, state, units, margin=margins)
         for term in program.terms:
             if term.rule.edges(term.width)[0]:  # a steep slope must not pin its argument
-                models.stiffness[term.rows] = 0
+                models.hessian[term.rows] = 0
         system = Linearisation(
-            point, state, Tangent(program, models.state), models, units, kind, projection=True
+            point, state, DualPoint(program, models.state), models, units, kind, projection=True
         )
         step, working = system.solve(np.zeros(program.width), np.nan_to_num(models.offset, posinf=0.0))
         if system.length(step) > DIVERGED:

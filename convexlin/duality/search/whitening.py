@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, sparse
 
-from convexlin.duality.check.units import Units
-from convexlin.duality.model.affine import Affine, entries_of
-from convexlin.duality.model.program import Program
+from convexlin.duality.certify.units import Units
+from convexlin.duality.program.affine import Affine, entries_of
+from convexlin.duality.program.program import Program
 
 WORK = 2e10  # the most rows × columns²
 FEW_COLUMNS = 50  # up to here it costs little to make a sparse matrix dense
@@ -43,5 +43,5 @@ def whitened(program: Program, units: Units) -> tuple[Program, sparse.csr_array]
         return replace(arguments, parts=(entries_of(arguments.matrix(program.width) @ basis),), products=())
 
     terms = [replace(term, arguments=changed(term.arguments)) for term in program.terms]
-    restrictions = [replace(r, arguments=changed(r.arguments)) for r in program.restrictions]
-    return Program(program.width, changed(program.objective), terms, restrictions), basis
+    constraints = [replace(r, arguments=changed(r.arguments)) for r in program.constraints]
+    return Program(program.width, changed(program.objective), terms, constraints), basis

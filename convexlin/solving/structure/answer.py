@@ -7,10 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
-from convexlin.duality.check.point import Point
-from convexlin.duality.check.tangent import Tangent
-from convexlin.duality.model.affine import Array
-from convexlin.duality.model.program import Program
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.program.affine import Array
+from convexlin.duality.program.program import Program
 from convexlin.duality.search.diagnosis import Hints
 
 
@@ -18,15 +18,19 @@ from convexlin.duality.search.diagnosis import Hints
 class Answer:
     z: Array | None = None
     rows: Array = field(default_factory=lambda: np.zeros(0, int))
-    pulls: Array = field(default_factory=lambda: np.zeros(0))  # the multipliers of `rows`
+    multipliers: Array = field(default_factory=lambda: np.zeros(0))  # the multipliers of `rows`
     hints: Hints = field(default_factory=Hints)
 
-    def pair(self, program: Program) -> tuple[Point, Tangent]:
+    def pair(self, program: Program) -> tuple[PrimalPoint, DualPoint]:
         """The point, and a tangent that takes gradients wherever no multiplier is given."""
         assert self.z is not None
-        point, pulls, given = Point(program, self.z), np.zeros(program.height), np.zeros(program.height, bool)
-        given[self.rows], pulls[self.rows] = True, self.pulls
-        return point, Tangent.touching(point, pulls, given)
+        point, multipliers, given = (
+            PrimalPoint(program, self.z),
+            np.zeros(program.height),
+            np.zeros(program.height, bool),
+        )
+        given[self.rows], multipliers[self.rows] = True, self.multipliers
+        return point, DualPoint.touching(point, multipliers, given)
 
 
 class Structure(Protocol):

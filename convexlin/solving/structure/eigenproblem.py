@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexlin.duality.model.affine import Array
-from convexlin.duality.model.program import Program, Restriction
-from convexlin.duality.model.rules.cones import NegativeSemidefinite, Zero, square
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.atoms.cones import NegativeSemidefinite, Zero, square
+from convexlin.duality.program.affine import Array
+from convexlin.duality.program.program import ConeConstraint, Program
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.search.diagnosis import Hints
 from convexlin.solving.structure.answer import Answer
 
@@ -20,8 +20,8 @@ class Eigenproblem:
     columns: Array  # of each entry of W
     between: Array
     within: Array
-    equality: Restriction
-    cone: Restriction
+    equality: ConeConstraint
+    cone: ConeConstraint
 
     solver = "convexlin eigendecomposition"
 
@@ -38,9 +38,9 @@ class Eigenproblem:
             hints.directions.append(self._placed(np.outer(fit.direction, fit.direction)))
         value = fit.value + abs(fit.value) * tol / 100  # keeps λA − B semidefinite through rounding
         rows = np.append(self.equality.rows.start, np.arange(self.cone.rows.start, self.cone.rows.stop))
-        pulls = np.append(-value / self.equality.arguments.offset, value * self.within - self.between)
+        multipliers = np.append(-value / self.equality.arguments.offset, value * self.within - self.between)
         return Answer(
-            self._placed(np.outer(fit.w, fit.w) / (fit.w @ self.within @ fit.w)), rows, pulls, hints
+            self._placed(np.outer(fit.w, fit.w) / (fit.w @ self.within @ fit.w)), rows, multipliers, hints
         )
 
     def _placed(self, W: Array) -> Array:
@@ -51,8 +51,8 @@ class Eigenproblem:
 
 def match(translation: Translation) -> Eigenproblem | None:
     program = translation.program
-    kinds = {type(r.cone): r for r in program.restrictions}
-    if program.terms or len(program.restrictions) != 2 or set(kinds) != {Zero, NegativeSemidefinite}:
+    kinds = {type(r.cone): r for r in program.constraints}
+    if program.terms or len(program.constraints) != 2 or set(kinds) != {Zero, NegativeSemidefinite}:
         return None
     equality, cone = kinds[Zero], kinds[NegativeSemidefinite]
     rows, at, values = cone.arguments.entries

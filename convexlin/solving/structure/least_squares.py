@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexlin.duality.model.affine import Array
-from convexlin.duality.model.program import Program
-from convexlin.duality.model.rules.powers import SQUARE
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.atoms.quadratic import SQUARE
+from convexlin.duality.program.affine import Array
+from convexlin.duality.program.program import Program
+from convexlin.duality.program.translation import Translation
 from convexlin.solving.structure.answer import Answer
 from convexlin.solving.structure.linear_model import Scores, read_scores, split_penalty, variable_cost
 
@@ -41,13 +41,13 @@ class LeastSquares:
         else:
             fit = solve_least_squares(*data, ridge=self.ridge, intercept=intercept, tol=tol)
             w, b, residuals = fit.w, fit.b, fit.residuals
-        pulls = 2 * self.prices[:, None] * np.where(unit != 0, unit * residuals, offsets)
-        return Answer(scores.point(self.program.width, w, b), self.rows.ravel(), pulls.ravel())
+        multipliers = 2 * self.prices[:, None] * np.where(unit != 0, unit * residuals, offsets)
+        return Answer(scores.point(self.program.width, w, b), self.rows.ravel(), multipliers.ravel())
 
 
 def match(translation: Translation) -> LeastSquares | None:
     program = translation.program
-    if program.restrictions or (penalty := split_penalty(program)) is None or (loss := penalty.loss) is None:
+    if program.constraints or (penalty := split_penalty(program)) is None or (loss := penalty.loss) is None:
         return None
     if loss.rule != SQUARE or variable_cost(program).any():
         return None

@@ -11,10 +11,10 @@ import numpy as np
 from cvxpy.atoms.affine.index import special_index
 from scipy import sparse
 
-from convexlin.duality.model.affine import Affine, Array, Entries, join
-from convexlin.duality.model.convex_atoms import ABS
-from convexlin.duality.model.program import Program, Term
-from convexlin.duality.model.rules.powers import SQUARE
+from convexlin.duality.atoms.quadratic import SQUARE
+from convexlin.duality.program.affine import Affine, Array, Entries, join
+from convexlin.duality.program.convex_atoms import ABS
+from convexlin.duality.program.program import Program, Term
 from convexlin.inputs.arrays import as_dense
 
 

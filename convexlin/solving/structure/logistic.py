@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexlin.duality.model.affine import Array
-from convexlin.duality.model.program import Program, Term
-from convexlin.duality.model.rules.exponential import LogSumExp, Softplus
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.atoms.entropy import LogSumExp, Softplus
+from convexlin.duality.program.affine import Array
+from convexlin.duality.program.program import Program, Term
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.search.diagnosis import Hints
 from convexlin.solving.structure.answer import Answer
 from convexlin.solving.structure.linear_model import (
@@ -72,7 +72,7 @@ class Logistic:
 
 def match(translation: Translation) -> Logistic | None:
     program = translation.program
-    if program.restrictions or (penalty := split_penalty(program)) is None or (loss := penalty.loss) is None:
+    if program.constraints or (penalty := split_penalty(program)) is None or (loss := penalty.loss) is None:
         return None
     if (
         not (loss.rule == Softplus() or (loss.rule == LogSumExp() and loss.width > 2))
@@ -105,8 +105,9 @@ def _fitting_targets(translation: Translation, loss: Term) -> Iterator[Array]:
         yield np.zeros(shape)
     for marks in label_like(translation.problem.objective.expr, shape):
         if loss.width == 1 or (marks.sum(axis=1) == 1).all():
-            pulls = (prices * marks).ravel()
+            multipliers = (prices * marks).ravel()
             if (
-                np.abs(linear + loss.arguments.adjoint(pulls, program.width)) <= 1e-13 * program.cost_size
+                np.abs(linear + loss.arguments.adjoint(multipliers, program.width))
+                <= 1e-13 * program.cost_size
             ).all():
                 yield 1.0 * marks

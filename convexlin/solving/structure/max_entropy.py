@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from convexlin.duality.model.affine import Array, join
-from convexlin.duality.model.program import Program, Restriction, Term
-from convexlin.duality.model.rules.base import TINY
-from convexlin.duality.model.rules.cones import Zero
-from convexlin.duality.model.rules.exponential import NegativeEntropy
-from convexlin.duality.model.rules.powers import SQUARE
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.atoms.cones import Zero
+from convexlin.duality.atoms.entropy import NegativeEntropy
+from convexlin.duality.atoms.function import TINY
+from convexlin.duality.atoms.quadratic import SQUARE
+from convexlin.duality.program.affine import Array, join
+from convexlin.duality.program.program import ConeConstraint, Program, Term
+from convexlin.duality.program.translation import Translation
 from convexlin.solving.structure.answer import Answer
 from convexlin.solving.structure.linear_model import common, label_like, variable_cost
 
@@ -43,19 +43,19 @@ class MaxEntropy:
         z, scores = np.zeros(self.program.width), self.X @ fit.w + fit.b
         z[self.columns] = fit.probabilities if fit.direction else np.maximum(fit.probabilities, TINY)
         levels = np.logaddexp(0, scores) if count == 2 else special.logsumexp(scores, axis=1)
-        pulls = [self.costs * (levels - 1), -self.balance_factor * fit.b, -self.moment_factor * fit.w]
-        return Answer(z, self.rows, np.concatenate([np.ravel(part) for part in pulls]))
+        multipliers = [self.costs * (levels - 1), -self.balance_factor * fit.b, -self.moment_factor * fit.w]
+        return Answer(z, self.rows, np.concatenate([np.ravel(part) for part in multipliers]))
 
 
 def match(translation: Translation) -> MaxEntropy | None:
     program = translation.program
-    terms, written = {t.rule: t for t in program.terms}, [r for r in program.restrictions if not r.steep]
+    terms, written = {t.rule: t for t in program.terms}, [r for r in program.constraints if not r.steep]
     if not {NegativeEntropy()} <= set(terms) <= {NegativeEntropy(), SQUARE} or program.nested.any():
         return None
     if len(written) != 1 or not isinstance(written[0].cone, Zero) or variable_cost(program).any():
         return None
     entropy, equations = terms[NegativeEntropy()], written[0]
-    moments: Term | Restriction = terms.get(SQUARE, equations)
+    moments: Term | ConeConstraint = terms.get(SQUARE, equations)
     if (
         len(moments.arguments.products) != 1
         or (layout := _distributions(program, entropy, equations)) is None
@@ -84,7 +84,7 @@ def match(translation: Translation) -> MaxEntropy | None:
     )
 
 
-def _distributions(program: Program, entropy: Term, equations: Restriction) -> tuple[Array, Array] | None:
+def _distributions(program: Program, entropy: Term, equations: ConeConstraint) -> tuple[Array, Array] | None:
     """The columns of P and the cost of each of its rows, if the first equations make each row sum to one."""
     _, columns, values = entropy.arguments.singletons
     rows, at, coefficients = join(equations.arguments.parts)

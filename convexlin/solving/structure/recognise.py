@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.program.translation import Translation
 from convexlin.solving.structure import (
     eigenproblem,
     least_squares,

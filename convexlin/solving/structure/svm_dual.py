@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from convexlin.duality.model.affine import Array
-from convexlin.duality.model.program import Program, Restriction, Term
-from convexlin.duality.model.rules.cones import Nonpositive, Zero
-from convexlin.duality.model.rules.powers import SQUARE, Quadratic
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.atoms.cones import Nonpositive, Zero
+from convexlin.duality.atoms.quadratic import SQUARE, Quadratic
+from convexlin.duality.program.affine import Array
+from convexlin.duality.program.program import ConeConstraint, Program, Term
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.search.diagnosis import Hints
 from convexlin.solving.structure.answer import Answer
 from convexlin.solving.structure.linear_model import common, scale_rows
@@ -47,19 +47,22 @@ class SVMDual:
             direction[self.columns] = fit.ray
             return Answer(z, hints=Hints(directions=[direction]))
         z[self.columns] = np.where(fit.alpha == self.ceilings / unit, self.ceilings, unit * fit.alpha)
-        rows, pulls = np.array([self.balance_row]), np.array([self.reward * fit.b / abs(self.balance[0])])
+        rows, multipliers = (
+            np.array([self.balance_row]),
+            np.array([self.reward * fit.b / abs(self.balance[0])]),
+        )
         if self.gain is not None:  # the solver's w has digits that Xᵀ(y∘α) loses
-            rows, pulls = (
+            rows, multipliers = (
                 np.append(rows, np.arange(len(fit.w))),
-                np.append(pulls, self.reward * fit.w / self.gain),
+                np.append(multipliers, self.reward * fit.w / self.gain),
             )
-        return Answer(z, rows, pulls)
+        return Answer(z, rows, multipliers)
 
 
 def match(translation: Translation) -> SVMDual | None:
     program = translation.program
-    kinds = {type(r.cone): r for r in program.restrictions}
-    if len(program.terms) != 1 or len(program.restrictions) != 2 or set(kinds) != {Zero, Nonpositive}:
+    kinds = {type(r.cone): r for r in program.constraints}
+    if len(program.terms) != 1 or len(program.constraints) != 2 or set(kinds) != {Zero, Nonpositive}:
         return None
     term, equality, columns = program.terms[0], kinds[Zero], np.flatnonzero(~program.is_output)
     if program.nested.any() or equality.arguments.size > 1 or equality.arguments.offset.any():
@@ -81,7 +84,7 @@ def match(translation: Translation) -> SVMDual | None:
     )
 
 
-def _ceilings(box: Restriction, width: int, columns: Array) -> Array | None:
+def _ceilings(box: ConeConstraint, width: int, columns: Array) -> Array | None:
     """The upper bounds, if the rows are bounds alone and every lower bound is zero."""
     rows, at, values = box.arguments.singletons
     vacuous = box.arguments.apply(np.ones(width), magnitude=True) == 0

@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convexlin.duality.model.affine import Affine, Array, Entries, join
-from convexlin.duality.model.convex_atoms import POS
-from convexlin.duality.model.program import Program, Restriction
-from convexlin.duality.model.rules.cones import Nonpositive
-from convexlin.duality.model.translation import Translation
+from convexlin.duality.atoms.cones import Nonpositive
+from convexlin.duality.program.affine import Affine, Array, Entries, join
+from convexlin.duality.program.convex_atoms import POS
+from convexlin.duality.program.program import ConeConstraint, Program
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.search.diagnosis import Hints
 from convexlin.solving.structure.answer import Answer
 from convexlin.solving.structure.linear_model import Scores, common, read_scores, split_penalty, variable_cost
@@ -83,13 +83,10 @@ def match(translation: Translation) -> SVMPrimal | None:
     if (penalty := split_penalty(program)) is None or penalty.absolutes.any():
         return None
     hinges, loss = None, penalty.loss
-    if loss is None and len(program.restrictions) == 1:
-        hinges = _from_constraints(program, program.restrictions[0], penalty.columns)
+    if loss is None and len(program.constraints) == 1:
+        hinges = _from_constraints(program, program.constraints[0], penalty.columns)
     elif (
-        loss is not None
-        and loss.rule == POS
-        and not program.restrictions
-        and not variable_cost(program).any()
+        loss is not None and loss.rule == POS and not program.constraints and not variable_cost(program).any()
     ):
         hinges = Hinges(loss.arguments, penalty.loss_rows, loss.rows.start, program.cost[loss.outputs])
     if hinges is None or not ((margins := hinges.arguments.offset[hinges.rows]) > 0).all():
@@ -106,11 +103,11 @@ def match(translation: Translation) -> SVMPrimal | None:
     return SVMPrimal(program, hinges, scores, stretch, 2 * weight / stretch**2)
 
 
-def _from_constraints(program: Program, restriction: Restriction, penalised: Array) -> Hinges | None:
+def _from_constraints(program: Program, constraint: ConeConstraint, penalised: Array) -> Hinges | None:
     """Each slack must be bounded by zero, be priced, and loosen one margin."""
-    if not isinstance(restriction.cone, Nonpositive):
+    if not isinstance(constraint.cone, Nonpositive):
         return None
-    arguments, cost, first_row = restriction.arguments, variable_cost(program), restriction.rows.start
+    arguments, cost, first_row = constraint.arguments, variable_cost(program), constraint.rows.start
     at, columns, values = arguments.singletons
     bounds = (arguments.offset[at] == 0) & (values < 0)
     is_slack, is_margin = np.zeros(program.width, bool), np.ones(arguments.size, bool)

@@ -1,0 +1,309 @@
+"""Exponentials, logarithms and entropies, which are each other's conjugates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import special
+
+from convexlin.display.algebra.patterns import uniform_value
+from convexlin.duality.atoms.conjugate_rule import ConjugateRule, entries
+from convexlin.duality.atoms.function import (
+    TINY,
+    ConvexFunction,
+    Decay,
+    Edge,
+    LocalModel,
+    Perspective,
+    Recession,
+    Smooth,
+    Steep,
+    denominator,
+)
+from convexlin.duality.atoms.piecewise import Flat, Kink, Max, onto_simplex, shares
+from convexlin.duality.dualize.adjoints import spread_back
+from convexlin.duality.dualize.linear.form import Form
+from convexlin.duality.dualize.linear.render import render
+from convexlin.duality.dualize.writer import Writer
+from convexlin.duality.program.affine import Array
+
+
+def x_log_x(x: Array) -> Array:
+    return x * np.log(np.maximum(x, TINY))
+
+
+@dataclass(frozen=True)
+class Exp(Smooth):
+    def value(self, a: Array) -> Array:
+        return np.exp(a[:, 0])
+
+    def gradient(self, a: Array) -> Array:
+        return np.exp(a)
+
+    def clip(self, g: Array) -> Array:
+        return np.maximum(g, 0)
+
+    def conjugate(self, g: Array) -> Array:
+        return (x_log_x(g) - g)[:, 0]
+
+    def curvature(self, a: Array, scale: Array) -> Array:
+        return np.exp(a)
+
+    def projection_metric(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        return LocalModel(g, g, a)
+
+    def unscaled(self, a: cp.Variable) -> cp.Expression:
+        return cp.exp(a[:, 0])
+
+    def recession(self) -> Recession:
+        return Recession(Flat(), -1)
+
+    def decay(self, a: Array) -> Decay:
+        return Decay(np.exp(a), np.ones_like(a))
+
+
+@dataclass(frozen=True)
+class Softplus(Smooth):
+    """log(1 + eᵃ)."""
+
+    lipschitz = 1.0
+
+    def value(self, a: Array) -> Array:
+        return (np.maximum(a, 0) + np.log1p(np.exp(-np.abs(a))))[:, 0]
+
+    def gradient(self, a: Array) -> Array:
+        return special.expit(a)
+
+    def clip(self, g: Array) -> Array:
+        return np.clip(g, 0, 1)
+
+    def conjugate(self, g: Array) -> Array:
+        return (x_log_x(g) + special.xlog1py(1 - g, -g))[:, 0]
+
+    def curvature(self, a: Array, scale: Array) -> Array:
+        return special.expit(a) * special.expit(-a)
+
+    def projection_metric(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        return LocalModel(g, g * (1 - g), a)
+
+    def unscaled(self, a: cp.Variable) -> cp.Expression:
+        return cp.logistic(a[:, 0])
+
+    def recession(self) -> Recession:
+        return Recession(Kink(0.0, 1.0))
+
+    def decay(self, a: Array) -> Decay:
+        return Decay(np.log1p(np.exp(-np.abs(a))), np.where(a > 0, -1.0, 1.0))
+
+
+@dataclass(frozen=True)
+class LogSumExp(ConvexFunction):
+    smooth = True
+    lipschitz = 1.0
+
+    def value(self, a: Array) -> Array:
+        top = a.max(axis=1)
+        return top + np.log(np.exp(a - top[:, None]).sum(axis=1))
+
+    def gradient(self, a: Array) -> Array:
+        return special.softmax(a, axis=1)
+
+    def clip(self, g: Array) -> Array:
+        return onto_simplex(g)
+
+    def conjugate(self, g: Array) -> Array:
+        return x_log_x(g).sum(axis=1)
+
+    def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        return self.projection_metric(a, self.gradient(a), scale)
+
+    def projection_metric(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        return LocalModel(g, g, np.zeros_like(a), np.ones_like(a))
+
+    def unscaled(self, a: cp.Variable) -> cp.Expression:
+        return cp.log_sum_exp(a, axis=1)
+
+    def recession(self) -> Recession:
+        return Recession(Max())
+
+    def decay(self, a: Array) -> Decay:
+        return Decay(self.gradient(a), np.ones_like(a), a.argmax(axis=1))
+
+
+@dataclass(frozen=True)
+class NegativeLog(Steep):
+    name = "log"
+    degree = 0.0
+
+    def value(self, a: Array) -> Array:
+        return -np.log(np.maximum(a[:, 0], 0))
+
+    def gradient(self, a: Array) -> Array:
+        return -1 / np.maximum(np.abs(a), 1e-100)
+
+    def clip(self, g: Array) -> Array:
+        return np.minimum(g, 0)
+
+    def conjugate(self, g: Array) -> Array:
+        return -1 - np.log(np.abs(g[:, 0]))
+
+    def touching(self, g: Array) -> tuple[Array, Array]:
+        return -1 / g, g**2
+
+    def expression(self, a: cp.Variable, span: Array, constraints: list[cp.Constraint]) -> cp.Expression:
+        return -cp.log(a[:, 0]) - np.log(span[:, 0])
+
+    def recession(self) -> Recession:
+        return Recession(Flat())
+
+    def decay(self, a: Array) -> Decay:
+        return Decay(np.full_like(a, np.inf), -np.ones_like(a))
+
+
+@dataclass(frozen=True)
+class NegativeEntropy(Steep):
+    """a log a."""
+
+    name = "entr"
+    degree = 1.0  # up to a logarithm, which is enough for choosing units
+    absorbs = True
+
+    def value(self, a: Array) -> Array:
+        return x_log_x(np.maximum(a[:, 0], 0))
+
+    def gradient(self, a: Array) -> Array:
+        return 1 + np.log(np.maximum(np.abs(a), TINY))
+
+    def conjugate(self, g: Array) -> Array:
+        return np.exp(g[:, 0] - 1)
+
+    def touching(self, g: Array) -> tuple[Array, Array]:
+        return np.exp(g - 1), np.exp(1 - g)
+
+    def expression(self, a: cp.Variable, span: Array, constraints: list[cp.Constraint]) -> cp.Expression:
+        return cp.multiply(span[:, 0], cp.multiply(np.log(span[:, 0]), a[:, 0]) - cp.entr(a[:, 0]))
+
+    def recession(self) -> Recession:
+        return Recession(Flat(), 0)
+
+
+@dataclass(frozen=True)
+class RelativeEntropy(Perspective):
+    """x log(x/y)."""
+
+    name = "rel_entr"
+
+    def value(self, a: Array) -> Array:
+        return special.rel_entr(np.maximum(a[:, 0], 0), denominator(a)[:, 0])
+
+    def gradient(self, a: Array) -> Array:
+        logs = np.log(np.maximum(np.abs(a), 1e-100))
+        return self.clip(1 + logs - logs[:, 1:])
+
+    def ratio(self, slopes: Array) -> Array:
+        return np.exp(slopes - 1)
+
+    inner_conjugate = ratio
+
+    def inner_curvature(self, ratio: Array) -> Array:
+        return 1 / ratio
+
+    def edges(self, width: int) -> list[Edge]:
+        return [Edge.STEEP, Edge.CLOSED]
+
+    def size(self, scale: Array) -> Array:
+        return scale[:, 0]
+
+    def span(self, scale: Array) -> Array:
+        return scale
+
+    def expression(self, a: cp.Variable, span: Array, constraints: list[cp.Constraint]) -> cp.Expression:
+        shift = cp.multiply(np.log(span[:, 0] / span[:, 1]), a[:, 0])
+        return cp.multiply(span[:, 0], cp.rel_entr(a[:, 0], a[:, 1]) + shift)
+
+
+def _relative_entropy(out: Writer, u: Form, w: Form) -> cp.Expression:
+    """u log(u/w), entry by entry."""
+    out.domain(u)
+    weight = out.weight(w)
+    return (
+        -cp.entr(out.expression(u)) if uniform_value(weight) == 1 else cp.rel_entr(out.expression(u), weight)
+    )
+
+
+def _exp(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    out.subtract(_relative_entropy(out, u, w))
+    out.add(u.sum_to(()))
+
+
+def _log(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    """w log(w/u) − w."""
+    out.domain(u)
+    if uniform_value(out.weight(w)) == 1:
+        out.subtract(cp.log(out.expression(u)), -1.0)
+    else:
+        out.subtract(cp.rel_entr(out.weight(w), out.expression(u)))
+    out.add(w.sum_to(()))
+
+
+def _logistic(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    out.subtract(_relative_entropy(out, u, w) + _relative_entropy(out, w - u, w))
+
+
+def _log_sum_exp(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    out.subtract(_relative_entropy(out, u, spread_back(atom, w)))
+    shares(out, atom, w, u)
+
+
+def prior(atom: Any) -> cp.Expression:
+    """The constant q in z log(z/q)."""
+    return atom.args[1] if isinstance(atom, cp.rel_entr) else cp.Constant(1.0)
+
+
+def minimiser(out: Writer, atom: Any, w: Form, u: Form) -> cp.Expression:
+    """The z = q·exp(u/w − 1) at which w·z log(z/q) has slope u."""
+    weight = out.weight(w)
+    exponent = render(out.resolved(u) - w)
+    growth = cp.exp(exponent if uniform_value(weight) == 1 else exponent / weight)
+    return cp.multiply(prior(atom), growth) if isinstance(atom, cp.rel_entr) else growth
+
+
+def _entropy(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    """w·q·exp(u/w − 1)."""
+    if out.divides_by(w) and (out.textbook or prior(atom).is_nonneg()):
+        z = minimiser(out, atom, w, u)
+        out.subtract(cp.multiply(out.weight(w), z))
+        out.slope(u, Form.of(z))
+    else:
+        t = out.names.auxiliary("t", u.shape)
+        _exponential_bound(out, w, u, t)
+        out.add(-Form.of(t).inner(prior(atom)))
+
+
+def _exponential_bound(out: Writer, w: Form, u: Form, bound: cp.Expression) -> None:
+    """w·exp(u/w − 1) ≤ bound."""
+    out.require(
+        cp.ExpCone(*(entries(side, u.shape) for side in (out.expression(u - w), out.weight(w), bound)))
+    )
+
+
+def _both_sides(out: Writer, atom: Any, w: Form, u: Form, v: Form) -> None:
+    if out.textbook and out.divides_by(w):
+        weight = out.weight(w)
+        out.require(cp.multiply(weight, cp.exp(out.expression(u - w) / weight)) <= out.expression(v))
+    else:
+        _exponential_bound(out, w, u, out.expression(v))
+
+
+ENTROPY = ConjugateRule("the entropy", _entropy, trend=1)
+RULES = {
+    cp.exp: ConjugateRule("exp", _exp, slopes=(1,)),
+    cp.log: ConjugateRule("log", _log, slopes=(-1,), trend=-1),
+    cp.logistic: ConjugateRule("the logistic loss", _logistic, slopes=(1,)),
+    cp.log_sum_exp: ConjugateRule("log-sum-exp", _log_sum_exp, slopes=(1,)),
+    cp.entr: ENTROPY,
+    cp.rel_entr: ConjugateRule("the relative entropy", _both_sides, slopes=(0, -1)),
+}

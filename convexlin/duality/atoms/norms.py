@@ -1,0 +1,160 @@
+"""Norms and means, whose conjugates bound the dual norm by the weight."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.atoms.conjugate_rule import ConjugateRule
+from convexlin.duality.atoms.function import MOVED, NEAR_ZERO, TIE, TINY, ConvexFunction, Edge, LocalModel
+from convexlin.duality.atoms.piecewise import within
+from convexlin.duality.dualize.adjoints import spread_back
+from convexlin.duality.dualize.linear.form import Form
+from convexlin.duality.dualize.writer import Writer
+from convexlin.duality.program.affine import Array
+
+
+def row_norms(a: Array, p: float) -> Array:
+    top = np.maximum(np.abs(a).max(axis=1, keepdims=True), TINY)
+    return top * np.linalg.norm(a / top, p, axis=1, keepdims=True)
+
+
+def signed_power(a: Array, p: float) -> Array:
+    return np.sign(a) * np.abs(a) ** p
+
+
+@dataclass(frozen=True)
+class Norm(ConvexFunction):
+    """The p-norm, for 1 < p < ∞."""
+
+    p: float
+
+    degree = 1.0
+    lipschitz = 1.0
+
+    @property
+    def q(self) -> float:
+        return self.p / (self.p - 1)
+
+    def value(self, a: Array) -> Array:
+        return row_norms(a, self.p)[:, 0]
+
+    def gradient(self, a: Array) -> Array:
+        return signed_power(a / np.maximum(row_norms(a, self.p), TINY), self.p - 1)
+
+    def clip(self, g: Array) -> Array:
+        return g / np.maximum(row_norms(g, self.q), 1)
+
+    def guess(self, a: Array, g: Array | None, scale: Array) -> Array:
+        distance = row_norms(a / self.span(scale), self.p)
+        if g is None:
+            return np.where(distance <= TIE, 0.0, self.gradient(a))
+        return np.where(distance <= np.maximum(1 - row_norms(g, self.q), NEAR_ZERO), g, self.gradient(a))
+
+    def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        length, reach = row_norms(a, self.p), row_norms(g, self.q)
+        backwards = (a * g).sum(axis=1, keepdims=True) < -MOVED * self.span(scale)[:, :1]
+        at_apex = (reach < 1 - TIE) | backwards
+        state = np.where(at_apex, g, g / np.maximum(reach, TINY))
+        ray = np.where(at_apex, 0.0, signed_power(state, self.q - 1))
+        hessian = (self.p - 1) * np.maximum(np.abs(ray), NEAR_ZERO) ** (self.p - 2) / length
+        return LocalModel(state, np.where(at_apex, np.inf, hessian), a - length * ray, ray)
+
+    def projection_metric(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        local = self.model(a, g, scale)
+        return local._replace(hessian=np.minimum(local.hessian, 1 / (1e-3 * self.span(scale))))
+
+    def unscaled(self, a: cp.Variable) -> cp.Expression:
+        if self.p == 2:
+            return cp.norm(a, 2, axis=1)
+        return cp.hstack([cp.pnorm(row, self.p) for row in a])
+
+
+@dataclass(frozen=True, eq=False)
+class NegativeGeometricMean(ConvexFunction):
+    """−Π aⱼ^wⱼ, where each row of `weights` is positive and sums to one."""
+
+    weights: Array
+
+    name = "geo_mean"
+    degree = 1.0
+
+    def _mean(self, a: Array) -> Array:
+        return np.prod(a**self.weights, axis=1, keepdims=True)
+
+    def value(self, a: Array) -> Array:
+        return -self._mean(np.maximum(a, 0))[:, 0]
+
+    def gradient(self, a: Array) -> Array:
+        return self.clip(-self.weights / np.maximum(np.abs(a), 1e-100))
+
+    def clip(self, g: Array) -> Array:
+        prices = np.maximum(-g / self.weights, 1e-100)
+        return -self.weights * prices / self._mean(prices)
+
+    def edges(self, width: int) -> list[Edge]:
+        return [Edge.STEEP] * width
+
+    def size(self, scale: Array) -> Array:
+        return self._mean(scale)[:, 0]
+
+    def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        ray, length = -self.weights / g, np.abs((g * a).sum(axis=1, keepdims=True))
+        return LocalModel(g, self.weights / (length * ray**2), a - length * ray, ray)
+
+    def span(self, scale: Array) -> Array:
+        return scale
+
+    def expression(self, a: cp.Variable, span: Array, constraints: list[cp.Constraint]) -> cp.Expression:
+        mean = cp.Variable(a.shape[0])
+        if a.shape[1] == 2:
+            constraints.append(cp.PowCone3D(a[:, 0], a[:, 1], mean, self.weights[:, 0]))
+        else:
+            constraints.append(cp.PowConeND(a, mean, self.weights, axis=1))
+        return -cp.multiply(self.size(span), mean)
+
+
+def _one_norm(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    if out.textbook and atom.size == 1:
+        out.require(cp.norm_inf(out.even(u)) <= out.weight(w))
+    else:
+        within(out, u, spread_back(atom, w))
+
+
+def _infinity_norm(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    out.require(cp.norm1(out.even(u), axis=atom.axis, keepdims=atom.keepdims) <= out.weight(w))
+
+
+def _p_norm(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    q = float(atom.p / (atom.p - 1))
+    size = cp.pnorm(out.even(u), 2 if q == 2 else q, axis=atom.axis, keepdims=atom.keepdims, approx=q == 2)
+    out.require(size <= out.weight(w))
+
+
+def _is_norm(atom: Any, w: Form) -> bool:
+    return bool(atom.p > 1)
+
+
+def _geometric_mean(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    """With exponents a, the condition is Π (u/a)^a ≥ w."""
+    a = np.array(atom.w, dtype=float)
+    out.domain(u)
+    mean = cp.geo_mean(out.expression(u), None if (a == a[0]).all() else a, approx=False)
+    out.require(mean >= out.weight(w * float(np.prod(a**a))))
+
+
+def _is_mean_of_vector(atom: Any, w: Form) -> bool:
+    return atom.args[0].shape == (len(atom.w),) and len(atom.w) > 1 and min(atom.w) > 0
+
+
+RULES = {
+    cp.norm1: ConjugateRule("the 1-norm", _one_norm),
+    cp.norm_inf: ConjugateRule("the max-norm", _infinity_norm),
+    cp.Pnorm: ConjugateRule("the norm", _p_norm, applies=_is_norm),
+    cp.GeoMean: ConjugateRule(
+        "geo_mean", _geometric_mean, slopes=(-1,), trend=-1, applies=_is_mean_of_vector
+    ),
+}

@@ -1,0 +1,214 @@
+"""Piecewise-linear atoms, whose conjugates are polyhedra."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.atoms.conjugate_rule import ConjugateRule
+from convexlin.duality.atoms.function import MOVED, TIE, ConvexFunction, LocalModel, Recession
+from convexlin.duality.dualize.adjoints import kept_shape, spread_back
+from convexlin.duality.dualize.linear.form import Form
+from convexlin.duality.dualize.writer import Writer
+from convexlin.duality.program.affine import Array
+
+
+def onto_simplex(g: Array) -> Array:
+    g = np.maximum(g, 0)
+    g = np.where(g.any(axis=1, keepdims=True), g, 1.0)
+    return g / g.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Flat(ConvexFunction):
+    """The zero function. It stands in for a term that a derived program has no use for."""
+
+    degree = 1.0
+    curved = False
+
+    def value(self, a: Array) -> Array:
+        return np.zeros(len(a))
+
+    def gradient(self, a: Array) -> Array:
+        return np.zeros_like(a)
+
+    def clip(self, g: Array) -> Array:
+        return np.zeros_like(g)
+
+    def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        return LocalModel(g, np.zeros_like(a), np.zeros_like(a))
+
+    def unscaled(self, a: cp.Variable) -> cp.Expression:
+        return cp.Constant(np.zeros(a.shape[0]))
+
+
+@dataclass(frozen=True)
+class Kink(ConvexFunction):
+    """max(low·a, high·a): pos and abs."""
+
+    low: float
+    high: float
+
+    degree = 1.0
+    curved = False
+
+    @property
+    def lipschitz(self) -> float:  # type: ignore[override]
+        return max(-self.low, self.high)
+
+    def value(self, a: Array) -> Array:
+        return np.maximum(self.low * a, self.high * a)[:, 0]
+
+    def gradient(self, a: Array) -> Array:
+        return np.where(a > 0, self.high, np.where(a < 0, self.low, 0.0))
+
+    def clip(self, g: Array) -> Array:
+        return np.clip(g, self.low, self.high)
+
+    def _room(self, g: Array) -> Array:
+        return np.minimum(g - self.low, self.high - g) / (self.high - self.low)
+
+    def guess(self, a: Array, g: Array | None, scale: Array) -> Array:
+        if g is None:
+            return np.where(np.abs(a) <= TIE * scale, (self.low + self.high) / 2, self.gradient(a))
+        return np.where(np.abs(a) <= self._room(g) * scale, g, self.gradient(a))
+
+    def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        crossed = np.where(g == self.high, -a, a) > MOVED * scale
+        return LocalModel(g, np.where((self._room(g) > 0) | crossed, np.inf, 0.0), a)
+
+    def projection_metric(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        return LocalModel(g, self._room(g) * (self.high - self.low) / scale, a)
+
+    def unscaled(self, a: cp.Variable) -> cp.Expression:
+        return cp.maximum(self.low * a, self.high * a)[:, 0]
+
+
+@dataclass(frozen=True)
+class Max(ConvexFunction):
+    """The largest entry of each row."""
+
+    degree = 1.0
+    curved = False
+    lipschitz = 1.0
+
+    def value(self, a: Array) -> Array:
+        return a.max(axis=1)
+
+    def gradient(self, a: Array) -> Array:
+        return onto_simplex(1.0 * (a == a.max(axis=1, keepdims=True)))
+
+    def clip(self, g: Array) -> Array:
+        return onto_simplex(g)
+
+    def guess(self, a: Array, g: Array | None, scale: Array) -> Array:
+        behind = (a.max(axis=1, keepdims=True) - a) / self.span(scale)
+        return onto_simplex(1.0 * (behind <= TIE) if g is None else np.where(behind <= g, g + MOVED, 0.0))
+
+    def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        level = np.where(g > 0, a, -np.inf).max(axis=1, keepdims=True)
+        tied = (g > 0) | (a - level > MOVED * self.span(scale))
+        tied &= tied.sum(axis=1, keepdims=True) > 1
+        return LocalModel(g, np.where(tied, np.inf, 0.0), a - level, np.ones_like(a))
+
+    def projection_metric(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        return LocalModel(g, np.where(g < 1, g, 0.0) / self.span(scale), a, np.ones_like(a))
+
+    def unscaled(self, a: cp.Variable) -> cp.Expression:
+        return cp.max(a, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(ConvexFunction):
+    """⟨slopes, a⟩ − drop: a tangent that a derived program puts in the place of a curved rule."""
+
+    slopes: Array
+    drop: Array
+
+    degree = 1.0
+    curved = False
+
+    @property
+    def lipschitz(self) -> float:  # type: ignore[override]
+        return float(np.abs(self.slopes).max())
+
+    def value(self, a: Array) -> Array:
+        return (self.slopes * a).sum(axis=1) - self.drop
+
+    def gradient(self, a: Array) -> Array:
+        return self.slopes
+
+    def clip(self, g: Array) -> Array:
+        return self.slopes
+
+    def conjugate(self, g: Array) -> Array:
+        return self.drop
+
+    def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        return LocalModel(self.slopes, np.zeros_like(a), np.zeros_like(a))
+
+    def size(self, scale: Array) -> Array:
+        return (np.abs(self.slopes) * scale).sum(axis=1) + np.abs(self.drop)
+
+    def expression(self, a: cp.Variable, span: Array, constraints: list[cp.Constraint]) -> cp.Expression:
+        return cp.sum(cp.multiply(self.slopes * span, a), axis=1) - self.drop
+
+    def recession(self) -> Recession:
+        return Recession(Linear(self.slopes, np.zeros_like(self.drop)))
+
+
+def within(out: Writer, u: Form, limit: Form) -> None:
+    """|u| ≤ limit, entry by entry."""
+    if out.textbook:
+        out.require(cp.abs(out.even(u)) <= out.weight(limit))
+    else:
+        out.nonneg(limit - u)
+        out.nonneg(limit + u)
+
+
+def shares(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    """The entries that went into each result share out its weight."""
+    results = tuple(length for length in w.shape if length != 1)
+    out.zero(u.sum_to(kept_shape(atom)).reshape(results) - w.reshape(results))
+
+
+def _absolute(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    within(out, u, w)
+
+
+def _largest_of(out: Writer, atom: Any, w: Form, *multipliers: Form) -> None:
+    """The arguments share the weight, and the constant ones take what the others leave."""
+    for u in multipliers:
+        out.nonneg(u)
+    left = w - Form.sum(w.shape, multipliers)
+    constants = [argument for argument in atom.args if argument.is_constant()]
+    if not constants:
+        out.zero(left)
+        return
+    out.nonneg(left)
+    value = left.inner(constants[0] if len(constants) == 1 else type(atom)(*constants))
+    out.add(value if isinstance(atom, cp.maximum) else -value)
+
+
+def _largest_entry(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    out.nonneg(u)
+    shares(out, atom, w, u)
+
+
+def _sum_largest(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    out.nonneg(u)
+    out.nonneg(spread_back(atom, w) - u)
+    shares(out, atom, w * min(atom.k, u.size // w.size), u)
+
+
+RULES = {
+    cp.abs: ConjugateRule("abs", _absolute),
+    cp.maximum: ConjugateRule("max", _largest_of, slopes=(1,)),
+    cp.minimum: ConjugateRule("min", _largest_of, slopes=(-1,)),
+    cp.max: ConjugateRule("max", _largest_entry, slopes=(1,)),
+    cp.min: ConjugateRule("min", _largest_entry, slopes=(-1,)),
+    cp.sum_largest: ConjugateRule("sum_largest", _sum_largest, slopes=(1,)),
+}

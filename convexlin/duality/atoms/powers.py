@@ -1,0 +1,127 @@
+"""Powers other than the square: (w zᵖ)* is a multiple of w·(u/pw)^q, where 1/p + 1/q = 1."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.duality.atoms.conjugate_rule import ConjugateRule
+from convexlin.duality.atoms.function import NEAR_ZERO, TINY, Decay, Edge, Recession, Smooth, Steep
+from convexlin.duality.atoms.piecewise import Flat
+from convexlin.duality.dualize.linear.form import Form
+from convexlin.duality.dualize.linear.render import is_fixed_positive
+from convexlin.duality.dualize.writer import Writer
+from convexlin.duality.program.affine import Array
+
+
+@dataclass(frozen=True)
+class AbsPower(Smooth):
+    """|a|ᵖ for p > 1. cvxpy restricts most exponents to a ≥ 0."""
+
+    p: float
+    one_sided: bool = False
+
+    name = "power"
+    absorbs = True
+
+    @property
+    def degree(self) -> float:  # type: ignore[override]
+        return self.p
+
+    def value(self, a: Array) -> Array:
+        return np.abs(self.clip(a[:, 0])) ** self.p
+
+    def gradient(self, a: Array) -> Array:
+        return self.clip(self.p * np.sign(a) * np.abs(a) ** (self.p - 1))
+
+    def clip(self, g: Array) -> Array:
+        return np.maximum(g, 0) if self.one_sided else g
+
+    def conjugate(self, g: Array) -> Array:
+        return (self.p - 1) * (np.abs(g[:, 0]) / self.p) ** (self.p / (self.p - 1))
+
+    def curvature(self, a: Array, scale: Array) -> Array:
+        return self.p * (self.p - 1) * np.maximum(np.abs(a), NEAR_ZERO * scale) ** (self.p - 2)
+
+    def edges(self, width: int) -> list[Edge]:
+        return [Edge.CLOSED if self.one_sided else Edge.NONE]
+
+    def unscaled(self, a: cp.Variable) -> cp.Expression:
+        if self.one_sided:
+            return cp.power(cp.pos(a[:, 0]), self.p)
+        return cp.square(a[:, 0]) if self.p == 2 else cp.power(cp.abs(a[:, 0]), self.p)
+
+    def recession(self) -> Recession:
+        return Recession(Flat(), -1 if self.one_sided else 0)
+
+
+@dataclass(frozen=True)
+class FallingPower(Steep):
+    """aᵖ for p < 0, and −aᵖ for 0 < p < 1."""
+
+    p: float
+
+    name = "power"
+
+    @property
+    def degree(self) -> float:  # type: ignore[override]
+        return self.p
+
+    @property
+    def sign(self) -> float:
+        return 1.0 if self.p < 0 else -1.0
+
+    def value(self, a: Array) -> Array:
+        return self.sign * np.maximum(a[:, 0], 0) ** self.p
+
+    def gradient(self, a: Array) -> Array:
+        return -np.minimum(abs(self.p) * np.maximum(np.abs(a), TINY) ** (self.p - 1), 1e100)
+
+    def clip(self, g: Array) -> Array:
+        return np.minimum(g, 0)
+
+    def conjugate(self, g: Array) -> Array:
+        return self.sign * (self.p - 1) * np.abs(g[:, 0] / self.p) ** (self.p / (self.p - 1))
+
+    def touching(self, g: Array) -> tuple[Array, Array]:
+        point = np.abs(g / self.p) ** (1 / (self.p - 1))
+        return point, (self.p - 1) * g / point
+
+    def unscaled(self, a: cp.Variable) -> cp.Expression:
+        return self.sign * cp.power(a[:, 0], self.p)
+
+    def recession(self) -> Recession:
+        return Recession(Flat())
+
+    def decay(self, a: Array) -> Decay:
+        return Decay(self.value(a)[:, None] if self.p < 0 else np.full_like(a, np.inf), -np.ones_like(a))
+
+
+def _power(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    p = float(atom.p_used)
+    if p < 1:
+        out.domain(u)
+        size = out.expression(u)
+    else:
+        size = cp.abs(out.even(u)) if _takes_negatives(atom) else cp.pos(out.expression(u))
+    q, weight = p / (p - 1), out.weight(w)
+    # Second-order cones hold these two exponents exactly, and solvers are surer with them.
+    raised = cp.power(size / out.weight(w * abs(p)), q, approx=q in (0.5, -1))
+    out.subtract(cp.multiply(weight, raised), p - 1 if atom.is_atom_convex() else 1 - p)
+
+
+def _takes_negatives(atom: Any) -> bool:
+    """cvxpy extends zᵖ to z < 0 for even p, but in its default rational form only for powers of two."""
+    p = atom.p_used
+    return bool(p % 2 == 0 and (not isinstance(atom, cp.PowerApprox) or int(p).bit_count() == 1))
+
+
+def _has_fixed_weight(atom: Any, w: Form) -> bool:
+    return is_fixed_positive(w)
+
+
+ABOVE_ONE = ConjugateRule("the power", _power, applies=_has_fixed_weight)
+BELOW_ONE = ConjugateRule("the power", _power, slopes=(-1,), trend=-1, applies=_has_fixed_weight)

@@ -1,0 +1,286 @@
+"""Squares: (w z²)* = u²/4w."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import linalg, sparse
+
+from convexlin.cvxpy_internals import square_root
+from convexlin.duality.atoms.conjugate_rule import ConjugateRule, entries
+from convexlin.duality.atoms.function import (
+    TINY,
+    ConvexFunction,
+    Edge,
+    LocalModel,
+    Perspective,
+    Recession,
+    Smooth,
+    denominator,
+)
+from convexlin.duality.atoms.piecewise import Flat, Kink, within
+from convexlin.duality.atoms.powers import AbsPower
+from convexlin.duality.dualize.adjoints import spread_back
+from convexlin.duality.dualize.linear import operators as op
+from convexlin.duality.dualize.linear.assembly import scatter
+from convexlin.duality.dualize.linear.form import Form
+from convexlin.duality.dualize.linear.render import as_scalar, compact, is_fixed_positive, render
+from convexlin.duality.dualize.linear.scalar import Scalar, reshaped
+from convexlin.duality.dualize.writer import Writer
+from convexlin.duality.program.affine import Array, Data
+from convexlin.duality.program.affine_atoms import dense
+
+SQUARE = AbsPower(2.0)
+
+
+@dataclass(frozen=True)
+class Huber(Smooth):
+    """a² up to |a| = 1, and 2|a| − 1 beyond."""
+
+    lipschitz = 2.0
+
+    def value(self, a: Array) -> Array:
+        inner = np.clip(a, -1, 1)
+        return (inner * (2 * a - inner))[:, 0]
+
+    def gradient(self, a: Array) -> Array:
+        return self.clip(2 * a)
+
+    def clip(self, g: Array) -> Array:
+        return np.clip(g, -2, 2)
+
+    def conjugate(self, g: Array) -> Array:
+        return g[:, 0] ** 2 / 4
+
+    def curvature(self, a: Array, scale: Array) -> Array:
+        return 2.0 * (np.abs(a) < 1)
+
+    def projection_metric(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        return LocalModel(g, 2 - np.abs(g), a)
+
+    def unscaled(self, a: cp.Variable) -> cp.Expression:
+        return cp.huber(a[:, 0])
+
+    def recession(self) -> Recession:
+        return Recession(Kink(-2.0, 2.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Quadratic(ConvexFunction):
+    """aᵀPa, for one row. The state is the point of tangency, so a singular P needs no inverse."""
+
+    P: Data
+
+    degree = 2.0
+    smooth = True
+
+    def value(self, a: Array) -> Array:
+        return np.array([a[0] @ (self.P.matrix @ a[0])])
+
+    def gradient(self, a: Array) -> Array:
+        return a
+
+    def conjugate(self, g: Array) -> Array:
+        return self.value(g)
+
+    def slope(self, g: Array) -> Array:
+        return 2 * (self.P.matrix @ g[0])[None]
+
+    def slope_size(self, g: Array) -> Array:
+        return 2 * (self.P.magnitude @ np.abs(g[0]))[None]
+
+    def cancelled(self, a: Array) -> Array | float:
+        return self.slope_size(a) @ np.abs(a[0]) / 2
+
+    def size(self, scale: Array) -> Array:
+        return scale**2 @ self.P.matrix.diagonal()
+
+    def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        """The curvature 2P is not diagonal, so Newton's method adds it by itself."""
+        return LocalModel(a, np.zeros_like(a), np.zeros_like(a))
+
+    def span(self, scale: Array) -> Array:
+        return scale
+
+    def expression(self, a: cp.Variable, span: Array, constraints: list[cp.Constraint]) -> cp.Expression:
+        size, units = self.size(span)[0] or 1.0, sparse.diags_array(span[0])
+        scaled = units @ self.P.matrix @ units / size
+        return size * cp.quad_form(a[0], (scaled + scaled.T) / 2, assume_PSD=True) * np.ones(1)
+
+    def recession(self) -> Recession:
+        return Recession(Flat(), 0, self.P)
+
+
+@dataclass(frozen=True)
+class SquaresOverLinear(Perspective):
+    """‖x‖²/y."""
+
+    name = "quad_over_lin"
+
+    def value(self, a: Array) -> Array:
+        squares = (a[:, :-1] ** 2).sum(axis=1)
+        return np.where(squares > 0, squares / denominator(a)[:, 0], 0.0)
+
+    def gradient(self, a: Array) -> Array:
+        return self.clip(np.clip(2 * a / np.maximum(denominator(a), TINY), -1e100, 1e100))
+
+    def ratio(self, slopes: Array) -> Array:
+        return slopes / 2
+
+    def inner_conjugate(self, slopes: Array) -> Array:
+        return (slopes**2).sum(axis=1, keepdims=True) / 4
+
+    def inner_curvature(self, ratio: Array) -> Array:
+        return np.full_like(ratio, 2.0)
+
+    def edges(self, width: int) -> list[Edge]:
+        return [Edge.NONE] * (width - 1) + [Edge.CLOSED]
+
+    def size(self, scale: Array) -> Array:
+        return scale[:, :-1].max(axis=1) ** 2 / scale[:, -1]
+
+    def exponents(self, width: int, degree: float) -> Array:
+        return np.append(super().exponents(width - 1, 2), -1)
+
+    def span(self, scale: Array) -> Array:
+        return np.hstack([super().span(scale[:, :-1]), scale[:, -1:]])
+
+    def expression(self, a: cp.Variable, span: Array, constraints: list[cp.Constraint]) -> cp.Expression:
+        value, x, y = cp.Variable((a.shape[0], 1)), a[:, :-1], a[:, -1:]
+        constraints.append(cp.SOC((value + y)[:, 0], cp.hstack([value - y, 2 * x]), axis=1))
+        return cp.multiply(self.size(span), value[:, 0])
+
+
+FEW_ENTRIES = 4
+LARGEST_FACTORED = 300  # past this side, a matrix is factored only if there is no other way
+LARGEST_INVERSE = 2000  # past this side, printing does not stop to find out whether a matrix is invertible
+
+
+def _squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    """Σ u²/4w, for w of u's shape."""
+    number = w.uniform()
+    if not w.terms:
+        out.zero(u)
+    elif out.divides_by(w):
+        if not out.resolved(u).terms:
+            return
+        # The DCP rules cannot see that a squared coefficient is positive, so only print takes it outside.
+        scale, rest = u.factored() if out.textbook else (Scalar(), out.resolved(u))
+        rest = -rest if rest.factored()[0].number < 0 else rest
+        if number:
+            half_inverse = (as_scalar(number) * 2).inverse()
+            half_inverse = half_inverse if out.textbook else Scalar(half_inverse.value)
+            for part, count in _distinct_entries(rest) if out.textbook else [(rest, 1)]:
+                out.subtract(out.sum_squares(part), scale * scale * half_inverse * (0.5 * count))
+            out.slope(u, out.resolved(u) * half_inverse)
+        else:
+            out.subtract(cp.square(render(rest)) / out.weight(w), scale * scale * 0.25)
+            out.slope(u, out.resolved(u).times(0.5 / render(w)))
+    elif w.is_constant:  # it may be zero, so write u = 2wz and do not divide
+        z = out.names.auxiliary("z", u.shape)
+        out.zero(Form.of(z).times(render(w)) * 2 - u)
+        out.subtract(
+            out.weight(w) * cp.sum_squares(z) if number else cp.multiply(out.weight(w), cp.square(z))
+        )
+    elif number:
+        out.subtract(cp.quad_over_lin(out.even(u), out.weight(number)), 0.25)
+    else:
+        t, weights = out.names.auxiliary("t", (u.size,)), entries(out.weight(w), u.shape)
+        out.require(cp.SOC(t + weights, cp.vstack([t - weights, entries(out.even(u), u.shape)])))
+        out.subtract(t)
+
+
+def _distinct_entries(form: Form) -> list[tuple[Form, int]]:
+    """Parts and their counts, whose squares add up to the form's: ‖(λ, λ)‖² reads better as 2λ²."""
+    if number := form.uniform():
+        return [(number, form.size)]
+    placed = all(term.last is scatter and term.operators[-1].data[0].size == 1 for term in form.terms)
+    if not placed or form.size > FEW_ENTRIES:
+        return [(form, 1)]
+    entries: dict[int, list[Form]] = defaultdict(list)
+    for term in form.terms:
+        entries[term.operators[-1].data[0].item()].append(term.before_last().reshape(()))
+    return [(Form.sum((), entries[position]), 1) for position in sorted(entries)]
+
+
+def _twice_weighted(atom: Any, w: Form) -> Form:
+    return Form.of(atom.args[0]).times(render(compact(w))) * 2
+
+
+def _entry_weights(atom: Any, w: Form) -> Form:
+    return spread_back(atom, w).times(1 / cp.sum(atom.args[1]) if atom.args[1].shape else 1 / atom.args[1])
+
+
+def _sum_squares(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    _squares(out, atom, _entry_weights(atom, w), u)
+
+
+def _sum_squares_gradient(atom: Any, w: Form) -> Form:
+    return _twice_weighted(atom, _entry_weights(atom, w))
+
+
+def _squares_over_linear(out: Writer, atom: Any, w: Form, u: Form, v: Form) -> None:
+    out.require(cp.quad_over_lin(out.even(u), out.weight(w * 4)) <= out.expression(v))
+
+
+def _is_one_ratio(atom: Any, w: Form) -> bool:
+    return atom.size == 1 and not atom.args[0].is_constant() and (is_fixed_positive(w) or not w.is_constant)
+
+
+def _huber(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    _squares(out, atom, w, u)
+    within(out, u, w.times(atom.M) * 2)
+
+
+def _semidefinite_matrix(atom: Any) -> cp.Expression:
+    return atom.args[1] if atom.is_atom_convex() else -atom.args[1]
+
+
+def _quadratic_form(out: Writer, atom: Any, w: Form, u: Form) -> None:
+    """uᵀP⁻¹u/4w. The other forms need no inverse."""
+    P, u, w = _semidefinite_matrix(atom), u.reshape((u.size,)), w.reshape(())
+    if not w.terms:
+        out.zero(u)
+    elif out.textbook and out.divides_by(w) and _is_invertible(P):
+        scale, rest = u.factored()
+        out.subtract(cp.MatrixFrac(render(rest), P), scale * scale * as_scalar(w * 4).inverse())
+    elif out.textbook or (w.is_constant and (P.parameters() or P.shape[0] > LARGEST_FACTORED)):
+        z = out.names.auxiliary("z", u.shape)
+        out.zero(Form.of(cp.matmul(P, z)) * as_scalar(w * 2) - u)
+        out.subtract(out.weight(w) * cp.QuadForm(z, P))
+    elif P.parameters():
+        t, column = out.names.auxiliary("t", ()), reshaped(out.even(u), (u.size, 1))
+        out.require(cp.bmat([[out.weight(w) * P, column], [column.T, t]]) >> 0)
+        out.subtract(t, 0.25)
+    else:  # with P = LLᵀ it is a sum of squares, on which solvers are more accurate
+        root = square_root(P)
+        v = Form.of(out.names.auxiliary("v", root.shape[1:]))
+        out.zero(v.through(op.right, u.shape, root) - u)
+        _squares(out, atom, w.spread(v.shape), v)
+
+
+def _is_invertible(P: cp.Expression) -> bool:
+    if P.parameters() or P.shape[0] > LARGEST_INVERSE or sparse.issparse(P.value):
+        return False
+    eigenvalues = linalg.eigvalsh(dense(P))
+    return bool(eigenvalues[0] > np.sqrt(np.finfo(float).eps) * eigenvalues[-1])
+
+
+def _quadratic_form_gradient(atom: Any, w: Form) -> Form:
+    x = atom.args[0]
+    return Form.of(cp.matmul(_semidefinite_matrix(atom), x)) * as_scalar(w * 2)
+
+
+SQUARE_RULE = ConjugateRule("the square", _squares, gradient=_twice_weighted)
+SUM_SQUARES_RULE = ConjugateRule("the sum of squares", _sum_squares, gradient=_sum_squares_gradient)
+RULES = {
+    cp.quad_over_lin: ConjugateRule(
+        "quad_over_lin", _squares_over_linear, slopes=(0, -1), applies=_is_one_ratio
+    ),
+    cp.HuberAtom: ConjugateRule("huber", _huber),
+    cp.QuadForm: ConjugateRule("the quadratic form", _quadratic_form, gradient=_quadratic_form_gradient),
+}

@@ -1,0 +1,88 @@
+"""`dualize` and what it returns."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.display.dual import Typeset, derivation_sections, dual_sections
+from convexlin.duality.dualize.derivation import derivation_steps
+from convexlin.duality.dualize.linear.render import render
+from convexlin.duality.dualize.recovery import primal_values
+from convexlin.duality.dualize.reduced import Reduced
+from convexlin.duality.labels import variable_names
+from convexlin.duality.support import require_supported
+
+
+def dualize(problem: cp.Problem) -> Dual:
+    """The Lagrange dual of a continuous, real DCP problem, simplified as a textbook would.
+
+    The problem is left as it is. Raises `UnsupportedProblem`, a ValueError, with the cause for any other.
+    """
+    require_supported(problem)
+    return Dual(problem)
+
+
+class Dual:
+    """The dual of `primal`. It prints as text and displays as mathematics in Jupyter.
+
+    `problem` is a cvxpy problem of the opposite sense, with the same optimal value under strong duality. It
+    shares the primal's Parameters, and so follows their values.
+    """
+
+    def __init__(self, primal: cp.Problem) -> None:
+        self._reduced = Reduced(primal)
+        self._solvable = self._reduced.write(textbook=False)
+        self.problem: cp.Problem = self._solvable.problem
+
+    @property
+    def primal(self) -> cp.Problem:
+        return self._reduced.primal
+
+    @cached_property
+    def multipliers(self) -> dict[str, cp.Expression | list[cp.Expression]]:
+        """Each constraint's multiplier by label, as an expression in the variables of `problem`.
+
+        Signs and shapes are those of cvxpy's `dual_value`, so a cone with several arguments has a list.
+        """
+        found = {}
+        for label, forms in self._reduced.sweep.labelled.items():
+            expressions = [render(form.substituted(self._solvable.definitions)) for form in forms]
+            found[label] = expressions[0] if len(expressions) == 1 else expressions
+        return found
+
+    def recover(self) -> dict[str, np.ndarray]:
+        """The primal's optimal point by variable name, read from the solution that `problem` holds."""
+        if self.problem.status is None:
+            raise ValueError("the dual is not solved; call dual.problem.solve() first")
+        if self.problem.status not in cp.settings.SOLUTION_PRESENT:
+            raise ValueError(f"the dual is {self.problem.status}, so it gives no primal point")
+        return dict(
+            zip(variable_names(self.primal), primal_values(self._reduced, self._solvable), strict=True)
+        )
+
+    def derivation(self) -> Typeset:
+        """The primal, Lagrangian, stationarity, dual and KKT conditions; it has `str` and `latex()`."""
+        return Typeset(derivation_sections(derivation_steps(self._reduced, self._textbook), self._meanings()))
+
+    def latex(self) -> str:
+        """The dual and its legend, for math mode (needs amsmath and amssymb)."""
+        return self._typeset().latex()
+
+    def __repr__(self) -> str:
+        return repr(self._typeset())
+
+    def _repr_latex_(self) -> str:
+        return self._typeset()._repr_latex_()
+
+    @cached_property
+    def _textbook(self) -> cp.Problem:
+        return self._reduced.write(textbook=True).problem
+
+    def _typeset(self) -> Typeset:
+        return Typeset([("", dual_sections(self.primal, self._textbook, self._meanings()))])
+
+    def _meanings(self) -> dict[int, str]:
+        return {id(multiplier.variable): multiplier.meaning for multiplier in self._reduced.sweep.multipliers}

@@ -1,0 +1,95 @@
+"""From the swept Lagrangian to a cvxpy problem."""
+
+from __future__ import annotations
+
+import copy
+import math
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+
+from convexlin.cvxpy_internals import PortableProblem, given_name, without_solver_state
+from convexlin.duality.dualize.elimination import eliminate
+from convexlin.duality.dualize.linear.form import Form, Multiplier
+from convexlin.duality.dualize.linear.render import render
+from convexlin.duality.dualize.naming import Names
+from convexlin.duality.dualize.normalisation import normalise
+from convexlin.duality.dualize.stationarity import Equation, equations
+from convexlin.duality.dualize.sweep import Block, Sweep
+from convexlin.duality.dualize.writer import Price, Writer
+
+
+class DualProblem(PortableProblem):
+    """A cvxpy problem whose `value` is the solver's.
+
+    cvxpy would evaluate the objective again, and a dual's optimum often lies on the edge of its domain: there
+    a rounding of −1e-12 makes u·log u infinite.
+    """
+
+    def solve(self, *args: Any, **options: Any) -> Any:
+        """As cvxpy's, but a bare call solves a QP with Clarabel: OSQP often misses a dual's optimum."""
+        if not args and not options and self.is_qp():
+            options = {"solver": cp.CLARABEL}
+        return super().solve(*args, **options)
+
+    @property
+    def value(self) -> float | None:
+        if self.status == cp.INFEASIBLE:  # cvxpy gives None when there are no variables
+            return math.inf if isinstance(self.objective, cp.Minimize) else -math.inf
+        solution = self.solution
+        return super().value if solution is None or solution.opt_val is None else float(solution.opt_val)
+
+
+@dataclass(frozen=True, eq=False)
+class Written:
+    problem: cp.Problem
+    definitions: dict[Multiplier, Form]
+    prices: list[Price]
+    kept: list[tuple[Equation, Price]]  # the equations that were not solved for a multiplier
+
+
+class Reduced:
+    """The Lagrangian of a problem, with its stationarity equations solved as far as helps."""
+
+    def __init__(self, primal: cp.Problem) -> None:
+        self.primal = primal
+        self.sweep = Sweep.over(primal)
+        self.linear = Form.sum((), self.sweep.linear)
+        self.equations = [e for arrival in self.sweep.arrivals.values() for e in equations(*arrival)]
+        self.pivots = eliminate(self.equations, self.sweep.blocks, self.linear)
+        solved = {pivot.equation for pivot in self.pivots}
+        self.remaining = [equation for equation in self.equations if equation not in solved]
+        self.names = Names(primal)
+        _, eliminated = self._simplified(textbook=True)
+        self.names.assign(self.sweep.multipliers, eliminated, [e.form for e in self.equations])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "primal": without_solver_state(self.primal)}
+
+    def _simplified(self, *, textbook: bool) -> tuple[list[Block], dict[Multiplier, Form]]:
+        definitions = {pivot.multiplier: pivot.definition for pivot in self.pivots}
+        forms = [equation.form for equation in self.remaining]
+        return normalise(self.sweep.blocks, self.linear, forms, definitions, textbook), definitions
+
+    def write(self, *, textbook: bool) -> Written:
+        blocks, definitions = self._simplified(textbook=textbook)
+        out = Writer(definitions, copy.deepcopy(self.names), textbook=textbook)
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # of a long objective, or a product that is only printed
+            for block in blocks:
+                block.write(out, block.source, *(map(out.resolved, block.forms) if textbook else block.forms))
+            out.add(self.linear)
+            kept = [(equation, out.zero(equation.form, _label(equation))) for equation in self.remaining]
+            if isinstance(self.primal.objective, cp.Minimize):
+                objective = cp.Maximize(render(out.objective()))
+            else:
+                objective = cp.Minimize(render(-out.objective()))
+            return Written(DualProblem(objective, out.constraints), definitions, out.prices, kept)
+
+
+def _label(equation: Equation) -> str | None:
+    name = given_name(equation.variable)
+    return f"from {name}" if name else None

@@ -1,0 +1,210 @@
+"""The sweep from the root of each expression to its leaves, carrying a weight.
+
+It turns the Lagrangian into  linear part − Σ conjugates + Σ ⟨weight that reaches x, x⟩.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.elementwise.elementwise import Elementwise
+from cvxpy.constraints import Inequality
+from cvxpy.expressions.leaf import Leaf
+
+from convexlin.cvxpy_internals import QUADRATURE_CONES, conic_constraints, conic_form, given_name
+from convexlin.duality.atoms.cones import CONES, sides
+from convexlin.duality.atoms.conjugate_rule import ConjugateRule
+from convexlin.duality.atoms.table import look_up, rule_for, simpler_form, slack_form
+from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
+from convexlin.duality.dualize.adjoints import ADJOINTS
+from convexlin.duality.dualize.linear.form import Form, Multiplier
+from convexlin.duality.dualize.linear.symmetry import is_symmetric
+from convexlin.duality.dualize.squares import Square, as_square, variables_to_gather
+from convexlin.duality.infinite_bounds import without_infinities
+from convexlin.duality.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.support import UnsupportedProblem
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """An atom's conjugate or a constraint's dual cone, to be written as `write(out, source, *forms)`."""
+
+    write: Callable[..., None]
+    source: Any
+    forms: tuple[Form, ...]
+    rule: ConjugateRule | None = None  # for an atom, whose first form is its weight
+
+
+@dataclass(frozen=True, eq=False)
+class Constrained:
+    """A constraint, whose term in the Lagrangian is sign·Σ⟨multiplier, side⟩."""
+
+    constraint: cp.Constraint
+    multipliers: list[Form]
+    sign: float
+    of_conic_form: bool
+
+
+class Sweep:
+    def __init__(self) -> None:
+        self.linear: list[Form] = []
+        self.blocks: list[Block] = []
+        self.multipliers: list[Multiplier] = []
+        self.arrivals: dict[int, tuple[cp.Variable, list[Form]]] = {}
+        self.constrained: list[Constrained] = []
+        self.labelled: dict[str, list[Form]] = {}
+        self.replaced: list[tuple[cp.Expression, cp.Expression]] = []  # atoms, and their conic forms
+        self._place = "the objective"
+        self._squares: dict[
+            int, list[Form]
+        ] = {}  # the weights on ‖x‖², for each x whose squares are added up
+
+    @staticmethod
+    def over(problem: cp.Problem) -> Sweep:
+        """The sweep of the Lagrangian, with minus the objective for a problem that maximises."""
+        sweep = Sweep()
+        sweep.arrivals = {variable.id: (variable, []) for variable in problem.variables()}
+        sweep._squares = {variable: [] for variable in sorted(variables_to_gather(problem))}
+        sign = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
+        sweep.push(problem.objective.expr, Form.ones(problem.objective.expr.shape) * sign)
+        for label, constraint in zip(constraint_labels(problem), problem.constraints, strict=True):
+            sweep._place = label
+            sweep.labelled[label] = sweep.constrain(constraint)
+        for name, variable in zip(variable_names(problem), problem.variables(), strict=True):
+            for attribute, constraint in attribute_constraints(variable):
+                label = attribute_label(name, attribute)
+                sweep._place = label if given_name(variable) else f"the attribute {attribute}"
+                sweep.labelled[label] = sweep.constrain(constraint)
+        sweep._place = "the Lagrangian"
+        for key, weights in sweep._squares.items():
+            sweep._by_rule(cp.sum_squares(sweep.arrivals[key][0]), Form.sum((), weights))
+        return sweep
+
+    def push(self, node: cp.Expression, weight: Form) -> None:
+        if not node.size:
+            return
+        if node.is_constant():
+            self.linear.append(weight.inner(_without_variables(node)))
+        elif isinstance(node, cp.Variable):
+            self._arrive(node, weight)
+        elif adjoint := look_up(ADJOINTS, node):
+            for argument, passed in adjoint(node, weight):
+                self.push(argument, passed)
+        elif (simpler := simpler_form(node)) is not None:
+            self.push(simpler, weight.reshape(simpler.shape))
+        elif self._squares and (square := as_square(node)) and square.variable.id in self._squares:
+            self._expand(square, weight.reshape(()))
+        elif node.args and (with_slack := slack_form(node)):
+            self._replace(node, weight, *with_slack)
+        elif not self._by_rule(node, weight):
+            self._by_conic_form(node, weight)
+
+    def _expand(self, square: Square, weight: Form) -> None:
+        self._squares[square.variable.id].append(weight)
+        self._arrive(square.variable, weight.spread(square.variable.shape).times(square.shift) * 2)
+        self.linear.append(weight.times(square.at_zero))
+
+    def _arrive(self, variable: cp.Variable, weight: Form) -> None:
+        if variable.id not in self.arrivals:  # it belongs to a conic form
+            self.arrivals[variable.id] = variable, []
+            for _, constraint in attribute_constraints(variable):
+                self.constrain(constraint, of_conic_form=True)
+        self.arrivals[variable.id][1].append(weight)
+
+    def _by_rule(self, atom: Any, weight: Form) -> bool:
+        if (rule := rule_for(atom)) is None:
+            return False
+        weight = weight if atom.is_atom_convex() else -weight
+        if rule.applies and not rule.applies(atom, weight):
+            return False
+        multipliers, onward = [], []
+        for position, argument in enumerate(atom.args):
+            if argument.is_constant():
+                continue
+            shape = atom.shape if isinstance(atom, Elementwise) else argument.shape
+            symmetric = rule.symmetric(atom) if rule.symmetric else _equals_its_transpose(atom, weight, shape)
+            u = self._new(Multiplier(shape, "atom", f"slope of {rule.name} in {self._place}", symmetric))
+            slope = rule.slope(position)
+            if not slope and not argument.is_affine():
+                # The DCP rules vouch that the atom is monotone on this argument's range, so u keeps one sign.
+                self.blocks.append(Block(CONES[Inequality].dual, None, (u,)))
+                u = u if argument.is_convex() else -u
+            multipliers.append(u)
+            onward.append((argument, (u * (slope or 1)).sum_to(argument.shape)))
+        self.blocks.append(Block(rule.conjugate, atom, (weight, *multipliers), rule))
+        for argument, passed in onward:
+            self.push(argument, passed)
+        return True
+
+    def _by_conic_form(self, atom: cp.Expression, weight: Form) -> None:
+        try:
+            form, constraints = conic_form(atom)
+        except KeyError:
+            raise UnsupportedProblem(f"problem uses {type(atom).__name__}, which has no conic form") from None
+        self._replace(atom, weight, form, constraints)
+
+    def _replace(
+        self, atom: cp.Expression, weight: Form, form: cp.Expression, constraints: list[cp.Constraint]
+    ) -> None:
+        self.replaced.append((atom, form))
+        self.push(form, weight)
+        for constraint in constraints:
+            self.constrain(constraint, of_conic_form=True)
+
+    def constrain(self, constraint: cp.Constraint, *, of_conic_form: bool = False) -> list[Form]:
+        if isinstance(constraint, QUADRATURE_CONES):
+            return [
+                z for part in conic_constraints(constraint) for z in self.constrain(part, of_conic_form=True)
+            ]
+        if (cone := look_up(CONES, constraint)) is None:
+            raise UnsupportedProblem(
+                f"problem has a {type(constraint).__name__} constraint, which has no rule"
+            )
+        constraint, binding = without_infinities(constraint)
+        if not all(side.size for side in sides(constraint)) or (binding is not None and not binding.any()):
+            return [Form(side.shape) for side in sides(constraint)]
+
+        meaning = f"multiplier {'in a conic form in' if of_conic_form else 'of'} {self._place}"
+        symmetric = cone.kind == "semidefinite" or _bounds_symmetric_variable(constraint)
+        if binding is None:
+            own = multipliers = [
+                self._new(Multiplier(s.shape, cone.kind, meaning, symmetric)) for s in sides(constraint)
+            ]
+        else:
+            own = [self._new(Multiplier((int(binding.sum()),), cone.kind, f"{meaning}, where finite"))]
+            multipliers = [own[0].scatter(binding.shape, binding)]
+        self.blocks.append(Block(cone.dual, constraint, tuple(own)))
+        self.constrained.append(Constrained(constraint, multipliers, cone.sign, of_conic_form))
+        for side, multiplier in zip(sides(constraint), multipliers, strict=True):
+            self.push(side, multiplier * cone.sign)
+        return multipliers
+
+    def _new(self, multiplier: Multiplier) -> Form:
+        self.multipliers.append(multiplier)
+        return Form.of(multiplier)
+
+
+def _equals_its_transpose(atom: Any, weight: Form, shape: tuple[int, ...]) -> bool:
+    """Whether the atom treats every entry of a symmetric matrix alike, so that its slope is symmetric too."""
+    if len(shape) != 2 or not shape[0] == shape[1] > 1:
+        return False
+    alike = isinstance(atom, Elementwise) or getattr(atom, "axis", 0) is None
+    return alike and weight.uniform() is not None and all(map(is_symmetric, atom.args))
+
+
+def _without_variables(constant: cp.Expression) -> cp.Expression:
+    """cvxpy counts x⁰ as a constant, but the dual must not mention x."""
+    if isinstance(constant, Leaf) or not (variables := constant.variables()):
+        return constant
+    return constant.tree_copy({id(variable): cp.Constant(np.ones(variable.shape)) for variable in variables})
+
+
+def _bounds_symmetric_variable(constraint: cp.Constraint) -> bool:
+    """Whether this is X ≥ c for a symmetric X, whose multiplier loses nothing by being symmetric too."""
+    arrays = [side for side in constraint.args if side.size > 1]
+    plain = isinstance(constraint, Inequality | cp.NonNeg) and len(arrays) == 1
+    return plain and isinstance(arrays[0], cp.Variable) and is_symmetric_variable(arrays[0])

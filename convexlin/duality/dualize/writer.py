@@ -1,0 +1,134 @@
+"""Collects the dual's objective and constraints as the rules state them.
+
+The dual is written twice. The *textbook* form is the one that is printed: it divides by Parameters and
+multipliers, and inverts matrices. The *solvable* form has the same optimum but follows the DCP rules, stays
+right when a weight is zero, and records the prices from which `recovery` reads the primal point.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+
+import cvxpy as cp
+import numpy as np
+from cvxpy.atoms.affine.wraps import nonneg_wrap
+
+from convexlin.duality.dualize.linear.form import Form, Multiplier
+from convexlin.duality.dualize.linear.render import compact, equation, is_fixed_positive, nonnegative, render
+from convexlin.duality.dualize.linear.scalar import Scalar
+from convexlin.duality.dualize.naming import Names
+from convexlin.duality.program.affine_atoms import dense
+
+
+@dataclass(frozen=True, eq=False)
+class Price:
+    """The derivative of the dual's own Lagrangian in `form`: `sign` times a form or a `dual_value`."""
+
+    form: Form
+    source: Form | cp.Constraint
+    sign: float = 1.0
+
+    @property
+    def value(self) -> np.ndarray:
+        found = dense(render(self.source)) if isinstance(self.source, Form) else self.source.dual_value
+        # cvxpy gives no multipliers in a problem without variables, where zero is a right one.
+        return np.zeros(self.form.shape) if found is None else self.sign * np.reshape(found, self.form.shape)
+
+
+class Writer:
+    def __init__(self, definitions: Mapping[Multiplier, Form], names: Names, *, textbook: bool) -> None:
+        self.textbook = textbook
+        self.names = names
+        self.definitions = definitions
+        self.constraints: list[cp.Constraint] = []
+        self.prices: list[Price] = []
+        self._nonlinear: list[Form] = []
+        self._linear: list[Form] = []
+        self._pinned: set[Multiplier] = set()
+        self._squares: dict[Hashable, tuple[Form, cp.Expression]] = {}
+        self._signed: dict[Hashable, Form] = {}
+
+    def objective(self) -> Form:
+        return Form.sum((), self._nonlinear + self._linear)
+
+    def resolved(self, form: Form) -> Form:
+        """The form in the surviving multipliers. A rule that uses it must also state its `slope`."""
+        return form.substituted(self.definitions)
+
+    def add(self, form: Form) -> None:
+        """Add a linear term to the objective."""
+        self._linear.append(self.resolved(form))
+        self.prices.append(Price(form, Form.ones()))
+
+    def subtract(self, expression: cp.Expression, scale: Scalar | float = 1.0) -> None:
+        """Subtract scale × the sum of the expression's entries from the objective."""
+        self._nonlinear.append(-Form.of(cp.sum(expression) if expression.shape else expression) * scale)
+
+    def sum_squares(self, form: Form) -> cp.Expression:
+        """Equal forms get the same expression, so that the objective collects their terms."""
+        return self._squares.setdefault(form.key, (form, cp.sum_squares(render(form))))[1]
+
+    def slope(self, form: Form, gradient: Form) -> None:
+        """State the gradient in `form` of what was subtracted."""
+        self.prices.append(Price(form, gradient, -1.0))
+
+    def require(self, constraint: cp.Constraint) -> None:
+        self.constraints.append(constraint)
+
+    def nonneg(self, form: Form) -> None:
+        resolved = self.resolved(form)
+        if self.textbook and resolved.key in self._signed:
+            return
+        self._signed[resolved.key], constraint = resolved, nonnegative(resolved)
+        if not (resolved.is_constant and not constraint.parameters() and (dense(constraint.expr) <= 0).all()):
+            self._priced(constraint, form, 1.0)
+
+    def domain(self, form: Form) -> None:
+        """A sign that the objective's domain enforces already: worth printing, not worth solving for."""
+        if self.textbook:
+            self.nonneg(form)
+
+    def zero(self, form: Form, label: str | None = None) -> Price:
+        resolved = self.resolved(form)
+        if not resolved.terms:
+            return Price(form, Form(form.shape))
+        sign, constraint = equation(resolved)
+        return self._priced(constraint.set_label(label), form, -sign)
+
+    def semidefinite(self, form: Form) -> None:
+        if (resolved := self.resolved(form)).terms:
+            self._priced(cp.PSD(render(resolved)), form, 1.0)
+
+    def _priced(self, constraint: cp.Constraint, form: Form, sign: float) -> Price:
+        self.require(constraint)
+        self.prices.append(Price(form, constraint, sign))
+        return self.prices[-1]
+
+    def expression(self, form: Form) -> cp.Expression:
+        """The form for use inside any atom.
+
+        An atom may have a kink, where no gradient gives the price. So an eliminated multiplier stays in the
+        solvable form as a variable, and the equation that pins it supplies the price.
+        """
+        for multiplier in form.multipliers():
+            if multiplier in self.definitions and multiplier not in self._pinned:
+                self._pinned.add(multiplier)
+                pin = self.resolved(Form.of(multiplier)) - Form.of(multiplier.variable)
+                sign, constraint = equation(pin)
+                self._priced(constraint, Form.of(multiplier), -sign)
+        return render(form)
+
+    def even(self, form: Form) -> cp.Expression:
+        """The form for use inside an even function, which has no use for a leading minus."""
+        return self.expression(-form if form.factored()[0].number < 0 else form)
+
+    def divides_by(self, weight: Form) -> bool:
+        """Whether to write a closed form with this weight below the line. Books do so for any symbol."""
+        symbolic = self.textbook and (not weight.is_constant or bool(render(weight).parameters()))
+        return symbolic or is_fixed_positive(weight)
+
+    def weight(self, form: Form) -> cp.Expression:
+        """A weight, which is never negative, as one number if it only repeats one."""
+        expression = self.expression(compact(form))
+        return nonneg_wrap(expression) if form.is_constant and not expression.is_nonneg() else expression

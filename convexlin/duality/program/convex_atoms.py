@@ -1,0 +1,226 @@
+"""cvxpy's nonlinear atoms in terms of the rules. A concave atom is minus a convex rule.
+
+A handler that returns None leaves its atom to cvxpy's conic form.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+import qdldl
+from cvxpy.atoms.elementwise.huber import HuberAtom
+from cvxpy.atoms.elementwise.power import Power, PowerApprox
+from cvxpy.atoms.geo_mean import GeoMean
+from cvxpy.atoms.pnorm import Pnorm
+from cvxpy.atoms.quad_form import QuadForm
+from scipy import linalg, sparse
+
+from convexlin.duality.atoms.entropy import (
+    Exp,
+    LogSumExp,
+    NegativeEntropy,
+    NegativeLog,
+    RelativeEntropy,
+    Softplus,
+)
+from convexlin.duality.atoms.function import ConvexFunction
+from convexlin.duality.atoms.norms import NegativeGeometricMean, Norm
+from convexlin.duality.atoms.piecewise import Kink, Max
+from convexlin.duality.atoms.powers import AbsPower, FallingPower
+from convexlin.duality.atoms.quadratic import SQUARE, Huber, Quadratic, SquaresOverLinear
+from convexlin.duality.program.affine import Affine, Array, Data
+from convexlin.duality.program.affine_atoms import Lower, dense, positions, spread, stored
+from convexlin.duality.program.assembly import Assembly
+from convexlin.duality.support import UnsupportedProblem
+
+Handler = Callable[[Any, Lower, Assembly], Affine | None]
+
+ABS, POS = Kink(-1.0, 1.0), Kink(0.0, 1.0)
+INDEFINITE = 1e-12  # an eigenvalue below minus this share of the trace is more than rounding
+
+
+def side_by_side(blocks: list[Affine], count: int) -> Affine:
+    """Matrices of `count` rows each, joined from left to right."""
+    starts = np.cumsum([0, *(block.size for block in blocks)])
+    layout = [
+        np.arange(start, start + b.size).reshape(count, -1) for start, b in zip(starts, blocks, strict=False)
+    ]
+    return Affine.stack(blocks).take(np.hstack(layout).ravel())
+
+
+def _fibres(atom: Any) -> Array:
+    """The positions in the first argument that each entry of an atom with an `axis` is made from."""
+    places = positions(atom.args[0].shape)
+    if atom.axis is None or places.ndim == 0:
+        return places.reshape(1, -1)
+    axes = np.atleast_1d(atom.axis)
+    return np.moveaxis(places, axes, range(-len(axes), 0)).reshape(atom.size, -1)
+
+
+def _along_axis(rule: ConvexFunction, rows: Affine, atom: Any, assembly: Assembly) -> Affine:
+    fibres = _fibres(atom)
+    return assembly.apply(rule, rows.take(fibres.ravel()), fibres.shape[1])
+
+
+def _summed_along_axis(rows: Affine, atom: Any) -> Affine:
+    fibres, targets = _fibres(atom), np.empty(rows.size, int)
+    targets[fibres] = np.arange(atom.size)[:, None]
+    return rows.summed(targets, atom.size)
+
+
+def _broadcast(atom: Any, lower: Lower) -> list[Affine]:
+    return [spread(lower(argument), argument.shape, atom.shape) for argument in atom.args]
+
+
+def _elementwise(rule: ConvexFunction, sign: float = 1.0) -> Handler:
+    return lambda atom, lower, assembly: assembly.apply(rule, lower(atom.args[0])).scaled(sign)
+
+
+def _reduction(rule: ConvexFunction, sign: float = 1.0) -> Handler:
+    def handler(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
+        return _along_axis(rule, lower(atom.args[0]).scaled(sign), atom, assembly).scaled(sign)
+
+    return handler
+
+
+def _extremum(sign: float) -> Handler:
+    def handler(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
+        sides = [side.scaled(sign) for side in _broadcast(atom, lower)]
+        others = [side for side in sides if side.parts or side.products or side.offset.any()]
+        if len(others) == 1:
+            return assembly.apply(POS, others[0]).scaled(sign)
+        return assembly.apply(Max(), side_by_side(sides, atom.size), len(sides)).scaled(sign)
+
+    return handler
+
+
+def _norm_inf(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
+    rows = lower(atom.args[0]).take(_fibres(atom).ravel())
+    return assembly.apply(Max(), side_by_side([rows, -rows], atom.size), 2 * rows.size // atom.size)
+
+
+def _pnorm(atom: Any, lower: Lower, assembly: Assembly) -> Affine | None:
+    if atom.p < 1:
+        return None
+    rule = ABS if atom.args[0].size == atom.size else Norm(float(atom.p))
+    return _along_axis(rule, lower(atom.args[0]), atom, assembly)
+
+
+def _power(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
+    p, rows = dense(atom.p).item(), lower(atom.args[0])
+    if p == 1:
+        return rows
+    if p < 1:
+        return assembly.apply(FallingPower(p), rows).scaled(1.0 if p < 0 else -1.0)
+    two_sided = p == 2 or (np.log2(p).is_integer() if isinstance(atom, PowerApprox) else p % 2 == 0)
+    return assembly.apply(AbsPower(p, one_sided=not two_sided), rows)
+
+
+def _huber(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
+    if (threshold := dense(atom.M).item()) == 0:
+        return Affine.constant(np.zeros(atom.size))
+    return assembly.apply(Huber(), lower(atom.args[0]).scaled(1 / threshold)).scaled(threshold**2)
+
+
+def _quad_over_lin(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
+    x, y = atom.args
+    if y.is_constant() and (denominator := dense(y).item()) > 0:
+        return _summed_along_axis(assembly.apply(SQUARE, lower(x)), atom).scaled(1 / denominator)
+    fibres = _fibres(atom)
+    rows = side_by_side([lower(x).take(fibres.ravel()), lower(y).take(np.zeros(atom.size, int))], atom.size)
+    return assembly.apply(SquaresOverLinear(), rows, fibres.shape[1] + 1)
+
+
+def _quad_form(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
+    sign = 1.0 if atom.is_atom_convex() else -1.0
+    P, rows = stored(atom.args[1]), lower(atom.args[0])
+    P = (P + P.T) * (sign / 2)
+    diagonal = P.diagonal()
+    nonzeros = P.count_nonzero() if sparse.issparse(P) else np.count_nonzero(P)
+    if nonzeros == np.count_nonzero(diagonal > 0):
+        squares = assembly.apply(SQUARE, rows).scaled(sign * diagonal)
+        return squares.summed(np.zeros(rows.size, int), 1)
+    if not _is_semidefinite(P):
+        raise UnsupportedProblem(
+            "problem is not convex: the matrix of a quad_form has eigenvalues of both signs, beyond rounding"
+        )
+    return assembly.apply(Quadratic(Data(P)), rows, rows.size).scaled(sign)
+
+
+def _is_semidefinite(P: Any) -> bool:
+    """`psd_wrap` checks nothing, and cvxpy's own test has an absolute tolerance."""
+    shift = INDEFINITE * np.abs(P.diagonal()).sum()
+    try:
+        if sparse.issparse(P):
+            shifted = sparse.csc_matrix(P + shift * sparse.eye_array(P.shape[0]))
+            return bool((qdldl.Solver(shifted).factors()[1] > 0).all())
+        shifted = P.copy()
+        shifted[np.diag_indices_from(P)] += shift
+        linalg.cholesky(shifted.T, overwrite_a=True, check_finite=False)
+    except (linalg.LinAlgError, RuntimeError, ValueError):
+        return False
+    return True
+
+
+def _rel_entr(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
+    x, y = _broadcast(atom, lower)
+    if atom.args[1].is_constant() and (y.offset > 0).all():
+        value = assembly.apply(NegativeEntropy(), x.scaled(1 / y.offset)).scaled(y.offset)
+    else:
+        value = assembly.apply(RelativeEntropy(), side_by_side([x, y], atom.size), 2)
+    return value - x + y if isinstance(atom, cp.kl_div) else value
+
+
+def _geo_mean(atom: Any, lower: Lower, assembly: Assembly) -> Affine | None:
+    weights = np.array(atom.w, dtype=float)
+    if atom.args[0].ndim != 1 or not 1 < np.count_nonzero(weights) == atom.args[0].size:
+        return None
+    return -assembly.apply(NegativeGeometricMean(weights[None]), lower(atom.args[0]), len(weights))
+
+
+def _log1p(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
+    return -assembly.apply(NegativeLog(), lower(atom.args[0]) + Affine.constant(np.ones(atom.size)))
+
+
+def _norm1(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
+    return _summed_along_axis(assembly.apply(ABS, lower(atom.args[0])), atom)
+
+
+CONVEX_ATOMS: dict[type, Handler] = {
+    cp.abs: _elementwise(ABS),
+    cp.exp: _elementwise(Exp()),
+    cp.logistic: _elementwise(Softplus()),
+    cp.log: _elementwise(NegativeLog(), -1.0),
+    cp.entr: _elementwise(NegativeEntropy(), -1.0),
+    cp.log1p: _log1p,
+    cp.maximum: _extremum(1.0),
+    cp.minimum: _extremum(-1.0),
+    cp.max: _reduction(Max()),
+    cp.min: _reduction(Max(), -1.0),
+    cp.log_sum_exp: _reduction(LogSumExp()),
+    cp.norm1: _norm1,
+    cp.norm_inf: _norm_inf,
+    cp.quad_over_lin: _quad_over_lin,
+    cp.rel_entr: _rel_entr,
+    cp.kl_div: _rel_entr,
+    Pnorm: _pnorm,
+    Power: _power,
+    HuberAtom: _huber,
+    QuadForm: _quad_form,
+    GeoMean: _geo_mean,
+}
+
+
+def equivalent(node: Any) -> Any:
+    """An expression of the same value that has no needless kink, or no variable."""
+    if not isinstance(node, Power) or node.p.value is None:
+        return node
+    inner = node.args[0]
+    if node.p.value == 0:
+        return cp.Constant(np.ones(node.shape))
+    if node.p.value == 2 and isinstance(inner, Pnorm) and inner.p == 2:
+        return cp.quad_over_lin(inner.args[0], 1, axis=inner.axis, keepdims=inner.keepdims)
+    return node

@@ -1,0 +1,160 @@
+"""The sweep from a user's expression tree to a `Program`.
+
+cvxpy's own compilation is not used, because a verdict must hold for what the user wrote.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.cvxpy_internals import conic_form
+from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
+from convexlin.duality.labels import attribute_label
+from convexlin.duality.program.affine import Affine, Array
+from convexlin.duality.program.affine_atoms import AFFINE_ATOMS, dense, positions
+from convexlin.duality.program.assembly import Assembly
+from convexlin.duality.program.constraints import CONSTRAINTS, Lowered
+from convexlin.duality.program.convex_atoms import CONVEX_ATOMS, equivalent
+from convexlin.duality.support import UnsupportedProblem
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Where a variable's entries are in z. An entry that `diag` or `sparsity` holds at zero is not `free`."""
+
+    variable: cp.Variable
+    columns: Array
+    free: Array
+
+    def read(self, z: Array) -> Array:
+        return np.where(self.free, z[self.columns], 0.0)
+
+
+class Lowering:
+    def __init__(self) -> None:
+        self.assembly = Assembly()
+        self.placed: dict[int, Placed] = {}
+        self.constraints: list[tuple[str, cp.Constraint | None, Lowered]] = []
+        self.opaque: list[tuple[cp.Expression, Array]] = []  # atoms without a rule, and their columns
+        self.has_hidden_columns = False
+        self._lowered: dict[int, tuple[Any, Affine]] = {}  # the node is kept so that its id stays taken
+
+    def declare(self, variable: cp.Variable, name: str) -> None:
+        placed = self.placed[variable.id] = self._place(variable)
+        self._lowered[id(variable)] = variable, Affine.pick(placed.columns.ravel(), 1.0 * placed.free.ravel())
+        for attribute, constraint in attribute_constraints(variable):
+            self.constrain(constraint, attribute_label(name, attribute), implied=True)
+
+    def _place(self, variable: cp.Variable) -> Placed:
+        attributes, places = variable.attributes, positions(variable.shape)
+        free = np.ones(variable.shape, bool)
+        if attributes["diag"]:
+            free = np.broadcast_to(np.eye(variable.shape[-1], dtype=bool), variable.shape)
+        elif variable.sparse_idx is not None:
+            free = np.zeros(variable.shape, bool)
+            free[variable.sparse_idx] = True
+        elif is_symmetric_variable(variable):
+            places = np.minimum(places, np.swapaxes(places, -1, -2))
+        else:
+            return Placed(variable, self.assembly.columns(variable.size)[places], free)
+        distinct = np.unique(places[free])
+        columns = self.assembly.columns(len(distinct))
+        return Placed(variable, columns[np.searchsorted(distinct, places).clip(max=len(distinct) - 1)], free)
+
+    def constrain(self, constraint: cp.Constraint, label: str, *, implied: bool = False) -> None:
+        if (handler := _handler(CONSTRAINTS, constraint)) is None:
+            raise _approximated(type(constraint).__name__)
+        lowered = handler(constraint, self.lower, self.assembly)
+        if not self.assembly.hidden:
+            self.constraints.append((label, None if implied else constraint, lowered))
+
+    def lower(self, root: cp.Expression) -> Affine:
+        """Arguments go first, from an explicit stack, so that depth costs no recursion."""
+        pending = [(root, equivalent(root), False)]
+        while pending:
+            node, form, ready = pending.pop()
+            if id(node) in self._lowered:
+                continue
+            if form.is_constant():
+                self._lowered[id(node)] = node, Affine.constant(dense(form).ravel())
+            elif isinstance(form, cp.Variable):
+                self._declare_hidden(form)
+            elif ready:
+                self._lowered[id(node)] = node, self._atom(form)
+            else:
+                pending.append((node, form, True))
+                below = (
+                    part for part in form.args if isinstance(part, cp.Expression) and not part.is_constant()
+                )
+                pending += [(part, equivalent(part), False) for part in below]
+        return self._lowered[id(root)][1]
+
+    def _declare_hidden(self, variable: cp.Variable) -> None:
+        if variable.id in self.placed:  # a copy of a variable is the same variable
+            self._lowered[id(variable)] = variable, self.lower(self.placed[variable.id].variable)
+        else:
+            self.declare(variable, variable.name())
+
+    def _atom(self, atom: Any) -> Affine:
+        if (handler := _handler(AFFINE_ATOMS, atom)) is not None:
+            result = handler(atom, self.lower)
+        elif (handler := _handler(CONVEX_ATOMS, atom)) is not None:
+            result = handler(atom, self.lower, self.assembly)
+        else:
+            result = None
+        return self._by_conic_form(atom) if result is None else result
+
+    def _by_conic_form(self, atom: Any) -> Affine:
+        name = type(atom).__name__
+        if getattr(atom, "quad_approx", None):
+            raise _approximated(name)
+        try:
+            form, constraints = conic_form(atom)
+        except KeyError:
+            raise UnsupportedProblem(f"problem uses {name}, which has no rule and no conic form") from None
+        if all(v.id in self.placed for part in (form, *constraints) for v in part.variables()):
+            for position, constraint in enumerate(constraints):
+                self.constrain(constraint, f"{name} {position}", implied=True)
+            return self.lower(form)
+        was_hidden, known = self.assembly.hidden, len(self.placed)
+        if not was_hidden:
+            for constraint in _own_domain(atom):
+                self.constrain(constraint, f"domain of {name}", implied=True)
+        value = form
+        if not isinstance(form, cp.Variable):
+            value = cp.Variable(atom.shape)
+            constraints = [*constraints, form <= value if atom.is_convex() else value <= form]
+        self.assembly.hidden = True
+        result = self.lower(value)
+        for constraint in constraints:
+            self.constrain(constraint, name)
+        self.assembly.hidden = was_hidden
+        self.has_hidden_columns |= len(self.placed) > known + 1
+        if not was_hidden:
+            self.opaque.append((atom, self.placed[value.id].columns))
+        return result
+
+
+def _approximated(name: str) -> UnsupportedProblem:
+    return UnsupportedProblem(
+        f"problem uses {name}, which cvxpy approximates by quadrature, so no point can be checked; "
+        "`dualize` gives the dual of the approximation"
+    )
+
+
+def _handler(table: Mapping[type, Any], node: Any) -> Any:
+    return next((table[kind] for kind in type(node).__mro__ if kind in table), None)
+
+
+def _own_domain(atom: Any) -> list[cp.Constraint]:
+    """`domain` lists the atom's own constraints, then those of its arguments."""
+    if not all(isinstance(argument, cp.Expression) for argument in atom.args):
+        return []
+    domain = atom.domain
+    own = domain[: len(domain) - sum(len(argument.domain) for argument in atom.args)]
+    return [constraint for constraint in own if constraint.is_dcp()]

@@ -1,0 +1,146 @@
+"""A cvxpy problem beside its `Program`, with points and multipliers carried in both directions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexlin.cvxpy_internals import values_preserved
+from convexlin.duality.labels import constraint_labels, unique, variable_names
+from convexlin.duality.program.affine import Array
+from convexlin.duality.program.affine_atoms import dense
+from convexlin.duality.program.constraints import Lowered
+from convexlin.duality.program.lowering import Lowering, Placed
+from convexlin.duality.program.program import Program
+from convexlin.duality.support import require_supported
+from convexlin.inputs.arrays import as_dense
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A constraint of the user's, or one that an attribute or a domain implies (`constraint` is None)."""
+
+    label: str
+    constraint: cp.Constraint | None
+    rows: Array
+    lowered: Lowered | None = None
+
+
+class Translation:
+    """The program always minimises: its objective is `sense` times the user's."""
+
+    def __init__(self, problem: cp.Problem) -> None:
+        require_supported(problem)
+        self.problem = problem
+        self.sense = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
+        lowering = Lowering()
+        self.variables: dict[str, Placed] = {}
+        with np.errstate(all="ignore"):
+            for name, variable in zip(variable_names(problem), problem.variables(), strict=True):
+                lowering.declare(variable, name)
+                self.variables[name] = lowering.placed[variable.id]
+            objective = lowering.lower(problem.objective.expr).scaled(self.sense)
+            for label, constraint in zip(constraint_labels(problem), problem.constraints, strict=True):
+                lowering.constrain(constraint, label)
+            self.program, self.hidden = lowering.assembly.finish(objective)
+            _require_finite(self.program)
+        self.opaque, self.has_hidden_columns = lowering.opaque, lowering.has_hidden_columns
+        self.constraints, self.lower = self._labelled(lowering), lowering.lower
+
+    def _labelled(self, lowering: Lowering) -> list[Labelled]:
+        written_first = sorted(lowering.constraints, key=lambda entry: entry[1] is None)
+        found: list[Any] = [(label, c, lowered.own.rows, lowered) for label, c, lowered in written_first]
+        for r in self.program.constraints:
+            if r.edge_of is not None and len(rows := r.rows.start + np.flatnonzero(~self.hidden[r.rows])):
+                rule = next(term.rule for term in self.program.terms if r.edge_of[0] < term.rows.stop)
+                found.append((f"domain of {rule.name}", None, rows, None))
+        labels = unique(entry[0] for entry in found)
+        return [Labelled(label, *entry[1:]) for label, entry in zip(labels, found, strict=True)]
+
+    def held_values(self) -> dict[str, Array | None]:
+        return {name: _value(placed.variable) for name, placed in self.variables.items()}
+
+    def point(self, values: dict[str, Any]) -> Array:
+        """The z of the values that the variables hold. An atom without a rule is evaluated by cvxpy."""
+        z = np.zeros(self.program.width)
+        for name, placed in self.variables.items():
+            z[placed.columns[placed.free]] = values[name][placed.free]
+        if self.opaque:
+            with values_preserved(self.problem):  # some atoms are evaluated by solving a problem
+                for atom, columns in self.opaque:
+                    z[columns] = _atom_value(atom)
+        return z
+
+    def values(self, z: Array) -> dict[str, Array]:
+        return {name: placed.read(z) for name, placed in self.variables.items()}
+
+    def held_multipliers(self) -> Array:
+        return self.by_row(
+            {e.label: e.constraint.dual_value for e in self.constraints if e.constraint is not None}
+        )
+
+    def by_row(self, labelled: Mapping[str, Any]) -> Array:
+        """Multipliers by label as a vector over the rows; zero where there is nothing of use."""
+        multipliers = np.zeros(self.program.height)
+        for entry in self.constraints:
+            if (lowered := entry.lowered) is None or (given := labelled.get(entry.label)) is None:
+                continue
+            given = [given] if len(lowered.pieces) == 1 else given
+            if any(value is None or not np.isfinite(value).all() for value in given):
+                continue
+            for piece, value in zip(lowered.pieces, given, strict=True):
+                multipliers[piece.rows] = piece.sign * np.reshape(value, piece.places.shape)
+            if lowered.lead is not None:
+                multipliers[entry.rows] = np.abs(np.reshape(given[lowered.lead], entry.rows.shape))
+        return multipliers
+
+    def by_label(self, multipliers: Array) -> dict[str, Any]:
+        """Multipliers by label, as `dual_value` would give them."""
+        folded = multipliers.copy()
+        for r in self.program.constraints:
+            if r.edge_of is not None:
+                folded[r.edge_of] -= multipliers[r.rows]
+        result = {}
+        for entry in self.constraints:
+            if entry.lowered is not None:
+                pieces = [piece.sign * folded[piece.rows] + 0.0 for piece in entry.lowered.pieces]
+                result[entry.label] = pieces[0] if len(pieces) == 1 else pieces
+        return result
+
+    def shadow_prices(self, multipliers: Array) -> dict[str, Array]:
+        return {
+            entry.label: self.sense * entry.lowered.price_sign * multipliers[entry.rows] + 0.0
+            for entry in self.constraints
+            if entry.lowered is not None and entry.lowered.price_sign is not None
+        }
+
+
+def _value(variable: cp.Variable) -> Array | None:
+    value = variable.value if variable.sparse_idx is None else variable.value_sparse
+    if value is None:
+        return None
+    return np.asarray(as_dense(value), dtype=float).reshape(variable.shape)
+
+
+def _atom_value(atom: Any) -> Array:
+    """For atoms such as log_det cvxpy solves with a matrix's symmetric part, but will not evaluate it."""
+    with suppress(ValueError):
+        if np.isfinite(value := np.reshape(atom.value, atom.shape)).all():
+            return value
+    with suppress(ValueError):
+        arguments = [dense(part) for part in atom.args if isinstance(part, cp.Expression)]
+        symmetric = [(a + a.T) / 2 if a.ndim == 2 and a.shape == a.T.shape else a for a in arguments]
+        if arguments:
+            return np.reshape(atom.numeric(symmetric), atom.shape)
+    return np.full(atom.shape, np.nan)
+
+
+def _require_finite(program: Program) -> None:
+    probe = program.apply(np.ones(program.width)) + program.offset
+    if not (np.isfinite(probe).all() and np.isfinite(program.cost).all() and np.isfinite(program.constant)):
+        raise ValueError("problem has NaN or infinite data, other than an infinite bound that cannot bind")
