@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass, replace
 from enum import StrEnum
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from convexlin.display.report import report_html, report_text
+
+if TYPE_CHECKING:
+    import cvxpy as cp
+
+    from convexlin.duality.proof.source import Source
 
 FORMAT_VERSION = 1
 
@@ -101,6 +106,13 @@ class Report:
     proved: bool = False
     proof_note: str | None = None
     solver: str | None = None
+    _source: Source | None = field(default=None, repr=False)
+
+    def with_source(self, problem: cp.Problem, values: Mapping[str, Any] | None) -> Report:
+        """The report, remembering its problem and its point (by variable name) for `save_certificate`."""
+        from convexlin.duality.proof.source import Source  # a stored report loads without cvxpy
+
+        return replace(self, _source=Source(problem, values))
 
     def to_dict(self) -> dict[str, Any]:
         """The report as data that strict JSON accepts: infinities become "inf" and "-inf"."""
@@ -116,7 +128,8 @@ class Report:
 def plain(value: Any) -> Any:
     """Nested dataclasses, mappings and arrays as the types of strict JSON."""
     if is_dataclass(value):
-        return {entry.name: plain(getattr(value, entry.name)) for entry in fields(value)}
+        public = (entry.name for entry in fields(value) if not entry.name.startswith("_"))
+        return {name: plain(getattr(value, name)) for name in public}
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):

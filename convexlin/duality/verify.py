@@ -51,7 +51,7 @@ def verify_with(consult: Consultant, problem: cp.Problem, tol: float, prove: boo
             from convexlin.duality.proof.prove import with_proof  # loads flint, which nothing else needs
 
             report = with_proof(report, translation, refinement.bracket.point, refinement.bracket.dual)
-    return report
+    return report.with_source(problem, None if missing else values)
 
 
 def check_tolerance(tol: float) -> None:

@@ -60,6 +60,7 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
         report = replace(report, status=Status.INCONCLUSIVE, message=UNRESOLVED, witness=None)
     _write(translation, report, None if judge is None else judge.point.z)
     leave_evidence(problem, diagnosis)
+    report = report.with_source(problem, translation.held_values())
     return with_meeting_hulls(report, translation)
 
 
