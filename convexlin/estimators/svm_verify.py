@@ -16,7 +16,7 @@ from convexlin.inputs.training import TrainingData
 if TYPE_CHECKING:
     from convexlin.estimators.svm import SVM
 
-Point = tuple[cp.Problem, dict[str, np.ndarray | float], dict[str, np.ndarray | float]]
+ProblemWithSolution = tuple[cp.Problem, dict[str, np.ndarray | float], dict[str, np.ndarray | float]]
 
 
 def verify_svm(model: SVM, data: TrainingData, weights: np.ndarray, tol: float, prove: bool) -> Report:
@@ -67,7 +67,7 @@ def _primal(
     alpha: np.ndarray,
     w: np.ndarray,
     b: float,
-) -> Point:
+) -> ProblemWithSolution:
     X = pair.take(data.X, model.kernel_)
     problem = svm_primal(X, pair.signs, model.C, sample_weight=_unless_uniform(weights))
     values = {"w": w, "b": b, "xi": np.maximum(1 - pair.signs * (X @ w + b), 0)}
@@ -78,7 +78,7 @@ def _primal(
 
 def _dual(
     model: SVM, data: TrainingData, pair: Pair, weights: np.ndarray, alpha: np.ndarray, b: float
-) -> Point:
+) -> ProblemWithSolution:
     K = model.kernel_.gram(pair.take(data.X, model.kernel_))
     problem = svm_dual(K, pair.signs, model.C, "precomputed", sample_weight=_unless_uniform(weights))
     surplus = pair.signs * (K @ (pair.signs * alpha) + b) - 1

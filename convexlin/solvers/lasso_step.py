@@ -27,10 +27,10 @@ def _sweep(
     changed = False
     for j in range(len(theta)):
         now = theta[j] + step[j]
-        pull = hessian[j, j] * now - slope[j]
-        if abs(pull) > l1[j]:
-            changed |= l1[j] > 0 and pull * now <= 0
-            _move(hessian, j, -(slope[j] + np.sign(pull) * l1[j]) / hessian[j, j], step, slope)
+        correlation = hessian[j, j] * now - slope[j]
+        if abs(correlation) > l1[j]:
+            changed |= l1[j] > 0 and correlation * now <= 0
+            _move(hessian, j, -(slope[j] + np.sign(correlation) * l1[j]) / hessian[j, j], step, slope)
         elif now != 0:
             changed = True
             _move(hessian, j, -now, step, slope)

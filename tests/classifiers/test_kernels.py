@@ -8,9 +8,9 @@ from scipy import special
 
 from convexlin.solvers import row_kernels
 from convexlin.solvers.design import make_design
+from convexlin.solvers.float32 import Float32Design
 from convexlin.solvers.logistic import kernels
 from convexlin.solvers.logistic.losses import make_loss
-from convexlin.solvers.rough import RoughDesign
 from convexlin.solvers.scatter import class_grams, class_members
 
 seeded = settings(max_examples=60, deadline=None, derandomize=True)
@@ -51,16 +51,16 @@ def test_class_grams_survive_being_cut_between_threads(order, classes):
 def test_single_precision_is_good_to_six_digits_in_any_units(n, d, classes, intercept):
     rng, X = offset_rows(n, d)
     design = make_design(X, intercept)
-    A, rough = explicit(design), RoughDesign(design)
+    A, single = explicit(design), Float32Design(design)
     theta, values = rng.standard_normal((classes, design.size)), rng.random((classes, n))
-    np.testing.assert_allclose(rough.dot(theta), theta @ A.T, rtol=0, atol=1e-6 * d)
-    np.testing.assert_allclose(rough.tdot(values), values @ A, rtol=0, atol=1e-6 * n)
-    np.testing.assert_allclose(rough.diagonal(values), values @ A**2, rtol=1e-6)
-    np.testing.assert_allclose(rough.row_norms, (A**2).sum(axis=1), rtol=1e-6)
+    np.testing.assert_allclose(single.dot(theta), theta @ A.T, rtol=0, atol=1e-6 * d)
+    np.testing.assert_allclose(single.tdot(values), values @ A, rtol=0, atol=1e-6 * n)
+    np.testing.assert_allclose(single.diagonal(values), values @ A**2, rtol=1e-6)
+    np.testing.assert_allclose(single.row_norms, (A**2).sum(axis=1), rtol=1e-6)
 
     loss = make_loss(design, rng.integers(classes, size=n), values[0], classes)
-    exact, near = (each.at(theta[: loss.outputs]) for each in (loss, loss.on(rough)))
-    assert near.rough and not exact.rough and near.loss == pytest.approx(exact.loss, rel=1e-5)
+    exact, near = (each.at(theta[: loss.outputs]) for each in (loss, loss.on(single)))
+    assert near.is_float32 and not exact.is_float32 and near.loss == pytest.approx(exact.loss, rel=1e-5)
     np.testing.assert_allclose(near.gradient, exact.gradient, rtol=0, atol=1e-6 * n)
 
 

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 import convexlin as cl
 from convexlin.inputs.arrays import as_dense
-from convexlin.solvers import rough, tiles
+from convexlin.solvers import float32, tiles
 from convexlin.solvers.logistic import fit as logistic_fit
 from tests.campaign import fitted
 from tests.classifiers.awkward import awkward, gaussian
@@ -43,7 +43,7 @@ def test_single_precision_changes_no_optimum(seed, monkeypatch):
     monkeypatch.setattr(tiles, "fill_tiles", copying)
     quick = fitted(ITERATIVE[seed % 6], X, y, weights)
     assert copying.called
-    monkeypatch.setattr(rough, "MIN_ENTRIES", np.inf)
+    monkeypatch.setattr(float32, "MIN_ENTRIES", np.inf)
     assert_same_optimum(quick, fitted(ITERATIVE[seed % 6], X, y, weights))
 
 
@@ -52,7 +52,7 @@ def test_softmax_does_not_drift_where_large_units_leave_next_to_no_penalty(seed,
     X, y = gaussian(2000, 20, 4, seed=seed)
     X = (X + 1e4) * np.geomspace(1e-8, 1e8, 20)
     quick = cl.LogisticRegression(C=30.0, l1_ratio=1.0).fit(X, y)
-    monkeypatch.setattr(rough, "MIN_ENTRIES", np.inf)
+    monkeypatch.setattr(float32, "MIN_ENTRIES", np.inf)
     exact = clone(quick).fit(X, y)
     assert_same_optimum(quick, exact)
     assert np.abs(quick.coef_ * X.std(axis=0)).max() < 2 * np.abs(exact.coef_ * X.std(axis=0)).max()
@@ -63,7 +63,7 @@ def test_a_start_from_a_sample_survives_a_class_and_a_feature_that_it_misses(cla
     X, y = gaussian(15_000, 6, classes)
     X[3:, 0], y[classes:] = 0.0, np.maximum(y[classes:], 1)
     direct = cl.LogisticRegression().fit(X, y)
-    monkeypatch.setattr(rough, "MAX_ENTRIES", 0)
+    monkeypatch.setattr(float32, "MAX_ENTRIES", 0)
     monkeypatch.setattr(logistic_fit, "SAMPLED_ROWS", 0)
     sampling = Mock(wraps=logistic_fit.fit_of_a_sample)
     monkeypatch.setattr(logistic_fit, "fit_of_a_sample", sampling)

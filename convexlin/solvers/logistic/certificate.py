@@ -7,7 +7,7 @@ import numpy as np
 
 from convexlin.solvers.design import EPSILON
 from convexlin.solvers.logistic.kernels import shift_log_odds, shift_scores
-from convexlin.solvers.logistic.losses import Loss, Point
+from convexlin.solvers.logistic.losses import Evaluation, Loss
 from convexlin.solvers.logistic.penalty import Penalty
 
 ROUND_OFFS = 8
@@ -22,7 +22,7 @@ def certify(
     loss: Loss,
     penalty: Penalty,
     theta: np.ndarray,
-    base: Point,
+    base: Evaluation,
     step: np.ndarray | None,
     balanced: bool = False,
 ) -> Certificate:
@@ -54,14 +54,14 @@ def _denoised(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The gradient moved towards stationarity by at most its round-off, and that round-off."""
     n = loss.design.n_rows  # round-off adds up at random, but steadily over sorted, repeated values
-    noise = terms * (ROUND_OFFS * loss.design.precision + EPSILON * (math.sqrt(n) + n / 100))
+    rounding = terms * (ROUND_OFFS * loss.design.precision + EPSILON * (math.sqrt(n) + n / 100))
     slope = penalty.slope(theta)
     excess = gradient + slope
-    round_off = np.minimum(np.maximum(excess, -noise), noise)
+    round_off = np.minimum(np.maximum(excess, -rounding), rounding)
     return (excess - round_off) - slope, round_off
 
 
-def estimated_gap(loss: Loss, penalty: Penalty, point: Point) -> float:
+def estimated_gap(loss: Loss, penalty: Penalty, point: Evaluation) -> float:
     """What `certify` would find for a penalised problem with the intercept in balance, at no cost."""
     gradient = _denoised(loss, penalty, point.theta, point.gradient, point.loss)[0]
     shrink, conjugate = penalty.conjugate(gradient)

@@ -8,7 +8,7 @@ import numpy as np
 
 from convexlin.solvers.design import Design, make_design
 from convexlin.solvers.logistic.iterative import MAX_DIRECT_SIZE
-from convexlin.solvers.logistic.losses import Loss, Point, make_loss
+from convexlin.solvers.logistic.losses import Evaluation, Loss, make_loss
 from convexlin.solvers.logistic.newton import Outcome
 from convexlin.solvers.logistic.path import around_heavy_rows, fit_of_a_sample, minimise_penalised
 from convexlin.solvers.logistic.penalty import Penalty
@@ -125,7 +125,7 @@ def _coefficients(design: Design, theta: np.ndarray) -> tuple[np.ndarray, np.nda
     return (w[0], b.reshape(())) if len(theta) == 1 else (w.T, b - b.sum() / len(b))
 
 
-def _starting_point(loss: Loss, penalty: Penalty, start: Guess) -> Point:
+def _starting_point(loss: Loss, penalty: Penalty, start: Guess) -> Evaluation:
     if start is not None:
         theta = loss.design.from_original(np.atleast_2d(np.transpose(start[0])), np.atleast_1d(start[1]))
         if loss.outputs > 1 and not penalty.has_l1:
@@ -148,10 +148,12 @@ def _solve(loss: Loss, penalty: Penalty, guess: Guess, tol: float) -> tuple[Outc
     )
     if reducible and (not penalty.has_l2 or (isinstance(design.X, np.ndarray) and n <= 500)):
         return _solve_in_row_space(loss, penalty, tol)
-    very_tall = isinstance(design.X, np.ndarray) and n >= max(SAMPLED_ROWS, 100 * d) and loss.rough is loss
+    very_tall = (
+        isinstance(design.X, np.ndarray) and n >= max(SAMPLED_ROWS, 100 * d) and loss.in_float32 is loss
+    )
     if very_tall and guess is None and penalty.count and loss.suits_estimates:
         guess = fit_of_a_sample(loss, penalty)
-    start = _starting_point(loss.rough, penalty, guess)
+    start = _starting_point(loss.in_float32, penalty, guess)
     if penalty.count:
         return minimise_penalised(loss, penalty, start, tol), None
     if loss.size > MAX_DIRECT_SIZE:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from convexlin.solvers.logistic.losses import TINY, Loss, Point
+from convexlin.solvers.logistic.losses import TINY, Evaluation, Loss
 from convexlin.solvers.logistic.penalty import Penalty
-from convexlin.solvers.logistic.steps import ROUGH_JITTER, DirectSteps, held_back
+from convexlin.solvers.logistic.steps import FLOAT32_JITTER, DirectSteps, held_back
 
 MAX_DIRECT_SIZE = 5_000
 MAX_PRODUCTS = 3_000
@@ -27,7 +27,7 @@ class IterativeSteps:
         self._direct: DirectSteps | None = None
         self._first_size: float | None = None
         self._strictness, self._products = 1.0, 0
-        self._rough = True  # products need few digits, even at a point that is exact
+        self._use_float32 = True  # products need few digits, even at a point that is exact
 
     @property
     def exact(self) -> bool:
@@ -43,13 +43,13 @@ class IterativeSteps:
         if self.loss.size <= MAX_DIRECT_SIZE:
             self._direct = DirectSteps(self.loss, self.penalty)
             return True
-        self._strictness, self._rough = self._strictness * 1e-2, False
+        self._strictness, self._use_float32 = self._strictness * 1e-2, False
         return self._strictness > 1e-7
 
-    def step(self, point: Point) -> np.ndarray:
+    def step(self, point: Evaluation) -> np.ndarray:
         if self._direct is not None:
             return self._direct.step(point)
-        loss, l2 = self.loss.rough if self._rough else self.loss, self.penalty.l2
+        loss, l2 = self.loss.in_float32 if self._use_float32 else self.loss, self.penalty.l2
         gradient = point.gradient + l2 * point.theta
         weights = loss.curvature(point.residuals) * loss.costs
         # The columns are standardised, so the weights' sum will do until steps take many products.
@@ -58,7 +58,7 @@ class IterativeSteps:
         if loss.outputs > 1 and not self.penalty.has_l1:
             diagonal[:] = diagonal.mean(axis=0)  # alike for all classes, so that steps stay centred
 
-        ridge = l2 + ROUGH_JITTER * diagonal if loss is not self.loss else l2
+        ridge = l2 + FLOAT32_JITTER * diagonal if loss is not self.loss else l2
 
         def product(v: np.ndarray) -> np.ndarray:
             self._products += 1
@@ -71,7 +71,7 @@ class IterativeSteps:
             step, finished = self._proximal(product, gradient, diagonal, point.theta)
         else:
             step, finished = self._conjugate(product, gradient, diagonal)
-        self._rough &= not held_back(point, step, self.penalty.fall(point.theta, point.gradient, step))
+        self._use_float32 &= not held_back(point, step, self.penalty.fall(point.theta, point.gradient, step))
         if not finished and loss.size <= MAX_DIRECT_SIZE:
             self.sharpen()
         return step
@@ -107,24 +107,24 @@ class IterativeSteps:
     ) -> tuple[np.ndarray, bool]:
         """FISTA in the diagonal's metric, with restarts; the step length adapts to the curvature it meets."""
         step = image = ahead = ahead_image = np.zeros_like(theta)
-        stiffness, run, goal = 1.0, 0, None
+        lipschitz, run, goal = 1.0, 0, None
         for _ in range(self._budget):
-            metric = stiffness * diagonal
+            metric = lipschitz * diagonal
             target = theta + ahead - (gradient + ahead_image) / metric
             new = np.sign(target) * np.maximum(np.abs(target) - self.penalty.l1 / metric, 0.0) - theta
             move = new - ahead
             move_image, length = product(move), _inner(move, metric * move)
             if _inner(move, move_image) > length:
-                stiffness *= 2
+                lipschitz *= 2
                 continue
             new_image = ahead_image + move_image
-            goal = self._goal(stiffness * length) if goal is None else goal
-            if stiffness * length <= goal:
+            goal = self._goal(lipschitz * length) if goal is None else goal
+            if lipschitz * length <= goal:
                 return new, True
             run = 0 if _inner(metric * move, new - step) < 0 else run + 1
             momentum = run / (run + 3)
             ahead, ahead_image = new + momentum * (new - step), new_image + momentum * (new_image - image)
-            step, image, stiffness = new, new_image, 0.95 * stiffness
+            step, image, lipschitz = new, new_image, 0.95 * lipschitz
         return step, False
 
 

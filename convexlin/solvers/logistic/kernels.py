@@ -131,7 +131,7 @@ def dense_sweep(
 
 
 @kernel
-def rough_sweep(
+def float32_sweep(
     tiles: np.ndarray,
     start: int,
     stop: int,

@@ -12,8 +12,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from convexlin.solvers.design import KERNEL_MAX_OUTPUTS, DenseDesign, Design
+from convexlin.solvers.float32 import Float32Design, pays
 from convexlin.solvers.logistic import kernels
-from convexlin.solvers.rough import RoughDesign, pays
 from convexlin.solvers.threads import over_rows
 
 TINY = 1e-300
@@ -25,12 +25,14 @@ HEAVY = 1e3  # times the ordinary cost
 UNREACHABLE = 1e100  # a score so far behind that its class has no probability
 
 
-class Point(NamedTuple):
+class Evaluation(NamedTuple):
+    """The loss and its gradient at θ."""
+
     theta: np.ndarray
     loss: float
     gradient: np.ndarray
     residuals: np.ndarray
-    rough: bool = False  # from the data in single precision
+    is_float32: bool = False
 
 
 class Loss(ABC):
@@ -72,22 +74,22 @@ class Loss(ABC):
         return type(self)(design, self.codes, self.costs, self.outputs)
 
     @property
-    def rough(self) -> Self:
+    def in_float32(self) -> Self:
         """This loss on the design in single precision, where that pays."""
-        return self._rough or self
+        return self._float32_loss or self
 
     @cached_property
-    def _rough(self) -> Self | None:
+    def _float32_loss(self) -> Self | None:
         """Never the loss itself: that cycle would keep its arrays alive after the fit."""
         wanted = self.suits_estimates and self.left_out is None and pays(self.design)
-        return self.on(RoughDesign(self.design)) if wanted else None
+        return self.on(Float32Design(self.design)) if wanted else None
 
-    def at(self, theta: np.ndarray) -> Point:
+    def at(self, theta: np.ndarray) -> Evaluation:
         design, residuals = self.design, np.empty((self.outputs, self.design.n_rows))
         rows = theta, self.codes, self.costs, residuals
-        if isinstance(design, RoughDesign):
+        if isinstance(design, Float32Design):
             parts = over_rows(
-                lambda i, j: kernels.rough_sweep(design.tiles, i, j, *rows),
+                lambda i, j: kernels.float32_sweep(design.tiles, i, j, *rows),
                 len(design.tiles),
                 design.work(2 * self.outputs) + ROW_WORK * residuals.size,
             )
@@ -105,11 +107,11 @@ class Loss(ABC):
         loss, gradient = parts[0]
         for part in parts[1:]:
             loss, gradient = loss + part[0], gradient + part[1]
-        return Point(theta, loss, self.centred(gradient), residuals, isinstance(design, RoughDesign))
+        return Evaluation(theta, loss, self.centred(gradient), residuals, isinstance(design, Float32Design))
 
     def centred(self, gradient: np.ndarray) -> np.ndarray:
-        """K classes' gradients sum to zero. If rough ones did not, θ would drift where no row sees it."""
-        if self.outputs > 1 and isinstance(self.design, RoughDesign):
+        """K classes' gradients sum to zero. If those in float32 did not, θ would drift unseen by any row."""
+        if self.outputs > 1 and isinstance(self.design, Float32Design):
             gradient -= gradient.mean(axis=0)
         return gradient
 

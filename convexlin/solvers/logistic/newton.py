@@ -7,19 +7,19 @@ import numpy as np
 
 from convexlin.solvers.logistic.certificate import Certificate, certify, estimated_gap
 from convexlin.solvers.logistic.iterative import choose_steps
-from convexlin.solvers.logistic.losses import Loss, Point
+from convexlin.solvers.logistic.losses import Evaluation, Loss
 from convexlin.solvers.logistic.penalty import Penalty
 from convexlin.solvers.logistic.steps import held_back
 
 MAX_STEPS = 300
 BOLDNESS = 0.6
 # As shares of the objective: a fall that single precision may fail to show, and the least decrement it finds.
-ROUGH_NOISE, ROUGH_FLOOR = 1e-5, 1e-12
+FLOAT32_ROUNDING, FLOAT32_FLOOR = 1e-5, 1e-12
 PATIENCE = 4  # failed certificates without progress before the method is sharpened
 
 
 class Outcome(NamedTuple):
-    point: Point
+    point: Evaluation
     value: float
     certificate: Certificate
     step: np.ndarray  # the last Newton step
@@ -33,14 +33,14 @@ class Outcome(NamedTuple):
 def minimise(
     loss: Loss,
     penalty: Penalty,
-    start: Point,
+    start: Evaluation,
     tol: float,
-    interrupt: Callable[[Point, np.ndarray, bool], bool] | None = None,
+    interrupt: Callable[[Evaluation, np.ndarray, bool], bool] | None = None,
     max_steps: int = MAX_STEPS,
 ) -> Outcome:
     """`interrupt(point, step, settled)` is asked after each step, and may end the search early.
 
-    From a rough start the search stays in single precision while that suffices. The outcome is never rough.
+    From a start in float32 the search stays there while that suffices. The outcome is always in float64.
     """
     steps = choose_steps(loss, penalty)
     point, value = start, start.loss + penalty.value(start.theta)
@@ -60,15 +60,15 @@ def minimise(
         )
         exact = steps.exact
         decrement = penalty.fall(base.theta, base.gradient, step)
-        rough = base.rough and not (
+        use_float32 = base.is_float32 and not (
             exact
             or held_back(base, step, decrement)
-            or _past_rough(loss, penalty, base, value, decrement, previous, tol)
+            or _needs_float64(loss, penalty, base, value, decrement, previous, tol)
         )
         point, value, length = _line_search(
-            loss.rough if rough else loss, penalty, base, value, step, decrement, bold
+            loss.in_float32 if use_float32 else loss, penalty, base, value, step, decrement, bold
         )
-        if point.rough and not length:  # single precision may be what misled the step
+        if point.is_float32 and not length:  # single precision may be what misled the step
             point, value = _evaluated(loss, penalty, point.theta)
             continue
         bold = bold and length > 1
@@ -85,7 +85,7 @@ def minimise(
         contraction, previous = decrement / previous if progress else 1.0, decrement
         if interrupt is not None and interrupt(point, step, settled and exact):
             break
-        if point.rough:
+        if point.is_float32:
             continue
         if not exact and not penalty.count:
             if settled:
@@ -111,25 +111,31 @@ def minimise(
                 if not steps.sharpen():
                     break
                 failures = 0
-    if point.rough:
+    if point.is_float32:
         point, value = _evaluated(loss, penalty, point.theta)
     if certificate is None:
         certificate = Certificate(np.zeros_like(point.residuals), 0.0)
     return Outcome(point, value, certificate, step, count)
 
 
-def _evaluated(loss: Loss, penalty: Penalty, theta: np.ndarray) -> tuple[Point, float]:
+def _evaluated(loss: Loss, penalty: Penalty, theta: np.ndarray) -> tuple[Evaluation, float]:
     point = loss.at(theta)
     return point, point.loss + penalty.value(theta)
 
 
-def _past_rough(
-    loss: Loss, penalty: Penalty, point: Point, value: float, decrement: float, previous: float, tol: float
+def _needs_float64(
+    loss: Loss,
+    penalty: Penalty,
+    point: Evaluation,
+    value: float,
+    decrement: float,
+    previous: float,
+    tol: float,
 ) -> bool:
     """Whether the next step may be the last, or single precision has begun to hold the steps back."""
-    if decrement > max(ROUGH_NOISE, 100 * tol) * value:
+    if decrement > max(FLOAT32_ROUNDING, 100 * tol) * value:
         return False
-    if not penalty.count or not ROUGH_FLOOR * value * previous < decrement**2 < 0.5 * previous**2:
+    if not penalty.count or not FLOAT32_FLOOR * value * previous < decrement**2 < 0.5 * previous**2:
         return True
     contraction = (decrement / previous) ** (1.0 if penalty.has_l2 else 0.5)
     allowed = tol * value / contraction  # of the gap now, which is at least half the decrement
@@ -137,8 +143,14 @@ def _past_rough(
 
 
 def _line_search(
-    loss: Loss, penalty: Penalty, point: Point, value: float, step: np.ndarray, decrement: float, bold: bool
-) -> tuple[Point, float, float]:
+    loss: Loss,
+    penalty: Penalty,
+    point: Evaluation,
+    value: float,
+    step: np.ndarray,
+    decrement: float,
+    bold: bool,
+) -> tuple[Evaluation, float, float]:
     """Backtrack until the objective falls, or changes by no more than its round-off.
 
     Far from the optimum Newton's step falls short, since curvature fades as the fit improves. For Gaussian
@@ -152,11 +164,14 @@ def _line_search(
         trial, trial_value = _evaluated(loss, penalty, further)
         if trial_value < value - 0.45 * decrement:
             return trial, trial_value, length
-    length, noise = 1.0, ROUGH_NOISE if point.rough and decrement < ROUGH_NOISE * value else 1e-13
+    length, rounding = (
+        1.0,
+        FLOAT32_ROUNDING if point.is_float32 and decrement < FLOAT32_ROUNDING * value else 1e-13,
+    )
     for attempt in range(40):
         trial, trial_value = _evaluated(loss, penalty, point.theta + (length * step if attempt else step))
         rise = trial_value - value
-        if rise <= noise * value - 1e-4 * length * decrement:
+        if rise <= rounding * value - 1e-4 * length * decrement:
             return trial, trial_value, length
         if not length * decrement > 1e-14 * value:
             break

@@ -7,7 +7,7 @@ the walls are raised a stage at a time, here by capping the costs.
 import numpy as np
 
 from convexlin.solvers.design import make_design
-from convexlin.solvers.logistic.losses import Loss, Point
+from convexlin.solvers.logistic.losses import Evaluation, Loss
 from convexlin.solvers.logistic.newton import Outcome, minimise
 from convexlin.solvers.logistic.penalty import Penalty
 
@@ -18,7 +18,7 @@ FIRST_STEPS = 80
 ROUND_OFF_GAP = 1e-9  # another start would not do better than this
 
 
-def minimise_penalised(loss: Loss, penalty: Penalty, start: Point, tol: float) -> Outcome:
+def minimise_penalised(loss: Loss, penalty: Penalty, start: Evaluation, tol: float) -> Outcome:
     """Newton's method from the start; if that is not soon certified, from the end of the whole path."""
     first = minimise(loss, penalty, around_heavy_rows(loss, penalty, start), tol, max_steps=FIRST_STEPS)
     if first.gap <= max(tol, ROUND_OFF_GAP) * first.value:
@@ -35,7 +35,7 @@ def fit_of_a_sample(loss: Loss, penalty: Penalty) -> tuple[np.ndarray, np.ndarra
     rows = np.arange(0, n - 9, 10) + np.random.default_rng(0).integers(10, size=n // 10)
     sample = make_design(design.X[rows], design.intercept)
     part = type(loss)(sample, loss.codes[rows], 10 * loss.costs[rows], loss.outputs)
-    start = part.rough.at(part.intercept_only())
+    start = part.in_float32.at(part.intercept_only())
     outcome = minimise(
         part, penalty.on(sample), start, 1e-4, lambda point, step, settled: settled, STAGE_STEPS
     )
@@ -43,12 +43,12 @@ def fit_of_a_sample(loss: Loss, penalty: Penalty) -> tuple[np.ndarray, np.ndarra
     return w.T, b
 
 
-def around_heavy_rows(loss: Loss, penalty: Penalty, start: Point) -> Point:
+def around_heavy_rows(loss: Loss, penalty: Penalty, start: Evaluation) -> Evaluation:
     return _follow_costs(loss, penalty, 10 * loss.ordinary_cost) if loss.has_heavy_rows else start
 
 
-def _follow_costs(loss: Loss, penalty: Penalty, cap: float) -> Point:
-    """Roughly solve with the costs capped at `cap`, and again with larger caps until none binds."""
+def _follow_costs(loss: Loss, penalty: Penalty, cap: float) -> Evaluation:
+    """Solve loosely with the costs capped at `cap`, and again with larger caps until none binds."""
     top, theta = float(loss.costs.max()), None
     growth = max(GROWTH, (top / cap) ** (1 / MAX_STAGES))
     while theta is None or cap < top:

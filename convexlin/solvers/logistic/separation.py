@@ -11,7 +11,7 @@ import numpy as np
 
 from convexlin.solvers.design import EPSILON
 from convexlin.solvers.logistic.certificate import Certificate
-from convexlin.solvers.logistic.losses import Loss, Point
+from convexlin.solvers.logistic.losses import Evaluation, Loss
 from convexlin.solvers.logistic.newton import MAX_STEPS, Outcome, minimise
 from convexlin.solvers.logistic.penalty import Penalty
 from convexlin.solvers.roots import resolved_directions, stacked_root
@@ -27,7 +27,7 @@ class Separation(NamedTuple):
 
 
 def minimise_unpenalised(
-    loss: Loss, penalty: Penalty, start: Point, tol: float
+    loss: Loss, penalty: Penalty, start: Evaluation, tol: float
 ) -> tuple[Outcome, Separation | None]:
     """Under separation, the outcome is a point far enough along the direction to be within `tol`."""
     first = _search(loss, penalty, start, tol)
@@ -58,14 +58,14 @@ def minimise_unpenalised(
     return _follow(loss, outcome._replace(steps=steps + outcome.steps), direction, pairs, tol)
 
 
-def _search(loss: Loss, penalty: Penalty, start: Point, tol: float) -> Outcome:
-    def diverging(point: Point, step: np.ndarray, settled: bool) -> bool:
+def _search(loss: Loss, penalty: Penalty, start: Evaluation, tol: float) -> Outcome:
+    def diverging(point: Evaluation, step: np.ndarray, settled: bool) -> bool:
         return _all_right(point) or (settled and bool(_drifting(loss, step).any()))
 
     return minimise(loss, penalty, start, tol, diverging)
 
 
-def _all_right(point: Point) -> bool:
+def _all_right(point: Evaluation) -> bool:
     return bool(np.abs(point.residuals).max() < 0.4)
 
 
@@ -74,7 +74,7 @@ def _drifting(loss: Loss, step: np.ndarray) -> np.ndarray:
     return drifting if loss.left_out is None else drifting & ~loss.left_out
 
 
-def _well_conditioned(loss: Loss, penalty: Penalty, point: Point) -> bool:
+def _well_conditioned(loss: Loss, penalty: Penalty, point: Evaluation) -> bool:
     """Whether Newton's step can be trusted in every direction that the data determine."""
     moved = max(loss.outputs - 1, 1)
     free = moved * loss.design.size

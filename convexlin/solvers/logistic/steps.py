@@ -9,12 +9,12 @@ from convexlin.solvers.compiling import kernel
 from convexlin.solvers.design import EPSILON
 from convexlin.solvers.lasso_step import lasso_step
 from convexlin.solvers.logistic.kernels import hold_one_class
-from convexlin.solvers.logistic.losses import SMALL_ENTRIES, TINY, Loss, Point
+from convexlin.solvers.logistic.losses import SMALL_ENTRIES, TINY, Evaluation, Loss
 from convexlin.solvers.logistic.penalty import Penalty
 from convexlin.solvers.roots import resolved_directions, stacked_root
 
 JITTER = 1e-13
-ROUGH_JITTER = 1e-8  # keeps the round-off of single precision from moving θ along dependent columns
+FLOAT32_JITTER = 1e-8  # keeps the round-off of single precision from moving θ along dependent columns
 SAMPLES_PER_COEFFICIENT = 20
 
 
@@ -34,7 +34,7 @@ class DirectSteps:
         self._samples = max(SAMPLES_PER_COEFFICIENT * (size + 10.0), affordable)
         self._near_samples = 2 * self._samples
         self._hessian = np.empty((0, 0))
-        self._last: Point | None = None
+        self._last: Evaluation | None = None
         self._decrements = [np.inf, np.inf]
 
     @property
@@ -55,13 +55,13 @@ class DirectSteps:
         self.level = Level(self.level + 1)
         return True
 
-    def step(self, point: Point) -> np.ndarray:
+    def step(self, point: Evaluation) -> np.ndarray:
         step = self._step(point)
         if not self.penalty.count and len(flat := self.penalty.undetermined):
             step -= step @ flat.T @ flat
         return step
 
-    def _step(self, point: Point) -> np.ndarray:
+    def _step(self, point: Evaluation) -> np.ndarray:
         gradient = point.gradient + self.penalty.l2 * point.theta
         if self.level == Level.ROOT and not self.penalty.has_l1:
             return self._root_step(point, gradient)
@@ -72,11 +72,11 @@ class DirectSteps:
         self._decrements = [self._decrements[1], self.penalty.fall(point.theta, point.gradient, step)]
         return step
 
-    def _track(self, point: Point) -> None:
+    def _track(self, point: Evaluation) -> None:
         """Resample the Hessian while θ moves far or progress is slow; otherwise update it by BFGS."""
         last, self._last = self._last, point
         earlier, latest = self._decrements
-        if last is not None and last.rough and not point.rough and latest < 1e-9 * point.loss:
+        if last is not None and last.is_float32 and not point.is_float32 and latest < 1e-9 * point.loss:
             self._decrements = [np.inf, np.inf]  # the gradient's change is mostly the change of precision
             return
         far = latest > 0.02 * point.loss
@@ -94,11 +94,13 @@ class DirectSteps:
             self._hessian, (point.theta - last.theta).ravel(), (point.gradient - last.gradient).ravel()
         )
 
-    def _solve(self, hessian: np.ndarray, point: Point, gradient: np.ndarray) -> np.ndarray:
+    def _solve(self, hessian: np.ndarray, point: Evaluation, gradient: np.ndarray) -> np.ndarray:
         """Overwrites the Hessian."""
         K, size = gradient.shape
         diagonal = hessian.ravel()[:: K * size + 1].reshape(K, size)
-        diagonal *= 1 + (ROUGH_JITTER if point.rough else JITTER if self.level < Level.ROOT else 2 * EPSILON)
+        diagonal *= 1 + (
+            FLOAT32_JITTER if point.is_float32 else JITTER if self.level < Level.ROOT else 2 * EPSILON
+        )
         if not self.penalty.count:  # a column may be mere round-off in all the rows that still count
             diagonal += EPSILON * diagonal.max(axis=1, keepdims=True)
         diagonal += self.penalty.l2 + TINY
@@ -112,7 +114,7 @@ class DirectSteps:
         step[:held], step[held + 1 :] = moved[:held], moved[held:]
         return step - step.sum(axis=0) / K
 
-    def _root_step(self, point: Point, gradient: np.ndarray) -> np.ndarray:
+    def _root_step(self, point: Evaluation, gradient: np.ndarray) -> np.ndarray:
         loss, K = self.loss, self.loss.outputs
         blocks = (loss.root(point.residuals, rows) for rows in loss.design.slices(copies=K * K))
         root = np.vstack([stacked_root(blocks), np.diag(np.tile(np.sqrt(self.penalty.l2), K))])
@@ -129,9 +131,9 @@ class DirectSteps:
         return step if K == 1 else step - step.mean(axis=0)
 
 
-def held_back(point: Point, step: np.ndarray, decrement: float) -> bool:
-    """Whether `ROUGH_JITTER` shows in a step. The loss is about as large as the Hessian's diagonal."""
-    return ROUGH_JITTER * point.loss * float(np.einsum("kj,kj", step, step)) > 0.01 * decrement
+def held_back(point: Evaluation, step: np.ndarray, decrement: float) -> bool:
+    """Whether `FLOAT32_JITTER` shows in a step. The loss is about as large as the Hessian's diagonal."""
+    return FLOAT32_JITTER * point.loss * float(np.einsum("kj,kj", step, step)) > 0.01 * decrement
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from convexlin.solvers.design import make_design
 from convexlin.solvers.logistic.certificate import certify
-from convexlin.solvers.logistic.losses import Loss, Point
+from convexlin.solvers.logistic.losses import Evaluation, Loss
 from convexlin.solvers.logistic.newton import Outcome
 from convexlin.solvers.logistic.path import minimise_penalised
 from convexlin.solvers.logistic.penalty import Penalty
@@ -17,24 +17,24 @@ MAX_ROUNDS = 100
 MAX_CONDITION = 1e4  # up to which coordinates from the Gram matrix are as good as those from QR
 
 
-def minimise_on_working_sets(loss: Loss, penalty: Penalty, point: Point, tol: float) -> Outcome:
-    """Under an L1 penalty: solve on the columns in use and those that pull hardest, until no other pulls."""
+def minimise_on_working_sets(loss: Loss, penalty: Penalty, point: Evaluation, tol: float) -> Outcome:
+    """Under an L1 penalty: solve on the columns in use and the worst KKT violators, until none is left."""
     design, d = loss.design, loss.design.n_features
     X = design.X if isinstance(design.X, np.ndarray) else design.X.tocsc()
     count, steps, goal = FIRST_COLUMNS, 0, max(1e-2, tol)
     for _ in range(MAX_ROUNDS):
         used = point.theta[:, :d].any(axis=0)
-        pull = np.where(used, np.inf, np.abs(point.gradient[:, :d]).max(axis=0) / penalty.l1[:d])
+        violation = np.where(used, np.inf, np.abs(point.gradient[:, :d]).max(axis=0) / penalty.l1[:d])
         # A set that was nearly all used says little about how many more columns are wanted.
         in_use = int(used.sum())
         count = max(count, 2 * in_use, min(4 * in_use, design.n_rows // 4) if in_use > 0.6 * count else 0)
         if 2 * count > d and d <= design.n_rows:
-            outcome = minimise_penalised(loss, penalty, loss.rough.at(point.theta), tol)
+            outcome = minimise_penalised(loss, penalty, loss.in_float32.at(point.theta), tol)
             return outcome._replace(steps=steps + outcome.steps)
-        columns = np.sort(np.argpartition(-pull, min(count, d) - 1)[:count])
+        columns = np.sort(np.argpartition(-violation, min(count, d) - 1)[:count])
         kept = np.append(columns, d) if design.intercept else columns
         part = loss.on(make_design(X[:, columns], design.intercept))
-        start = part.rough.at(point.theta.take(kept, axis=1))
+        start = part.in_float32.at(point.theta.take(kept, axis=1))
         outcome = minimise_penalised(part, penalty.on(part.design), start, goal)
         theta = np.zeros_like(point.theta)
         theta[:, kept], steps = outcome.point.theta, steps + outcome.steps
@@ -52,7 +52,7 @@ def minimise_on_working_sets(loss: Loss, penalty: Penalty, point: Point, tol: fl
     return _certified(loss, penalty, point, outcome, steps)
 
 
-def _certified(loss: Loss, penalty: Penalty, point: Point, part: Outcome, steps: int) -> Outcome:
+def _certified(loss: Loss, penalty: Penalty, point: Evaluation, part: Outcome, steps: int) -> Outcome:
     """The outcome on all the columns, with the dual point of the working set."""
     dual = point._replace(residuals=part.certificate.residuals)
     value = point.loss + penalty.value(point.theta)

@@ -9,7 +9,7 @@ from convexlin.solvers.design import EPSILON
 from convexlin.solvers.logistic.fit import LogisticSolution, TooManyCoefficients, solve_logistic
 from convexlin.solvers.perceptron.criterion import least_criterion
 from convexlin.solvers.perceptron.rows import Rows
-from convexlin.solvers.perceptron.rule import Rule
+from convexlin.solvers.perceptron.rule import RosenblattRun
 from convexlin.solvers.svm.linear import solve_linear_svm
 
 # Multiply-adds that the rule may spend before it is worth asking whether it can ever finish.
@@ -59,7 +59,7 @@ def solve_perceptron(
     weights = np.ones(n) if weights is None else weights
     present = np.flatnonzero(weights)
     rows, weights = Rows(X if len(present) == n else X[present], codes[present]), weights[present]
-    rule = Rule(rows, 1 if n_classes == 2 else n_classes, rng)
+    rule = RosenblattRun(rows, 1 if n_classes == 2 else n_classes, rng)
     rule.run(min(max_epochs, int(np.clip(FIRST_WORK / ((rows.X.size + n) * len(rule.theta)), 3, 50))))
 
     separable: bool | None = True

@@ -64,7 +64,7 @@ def _epoch(
     return updates
 
 
-class Rule:
+class RosenblattRun:
     """The state of a run from θ = 0, which can be continued."""
 
     def __init__(self, rows: Rows, outputs: int, rng: np.random.Generator) -> None:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from convexlin.solvers.compiling import kernel as compiled
-from convexlin.solvers.rough import RoughDesign, pays
+from convexlin.solvers.float32 import Float32Design, pays
 from convexlin.solvers.svm.dense import Fit, solve_dense
 from convexlin.solvers.svm.rows import StreamedRows
 from convexlin.solvers.svm.smoothing import locate_margin
@@ -37,7 +37,7 @@ def solve_by_bands(
     if hard.any():
         finite = np.minimum(costs, max(1e6 / (design.scale.max() ** 2 or 1.0), costs[~hard].sum()))
     w, b, margins, held, width = locate_margin(
-        RoughDesign(design) if pays(design) else design, y, finite, size // 2, start, history
+        Float32Design(design) if pays(design) else design, y, finite, size // 2, start, history
     )
     # A change of w moves a long row's margin further, so such a row is near from further away.
     reach = np.sqrt(design.row_norms + 1e-3)

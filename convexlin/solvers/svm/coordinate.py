@@ -40,8 +40,8 @@ def coordinate_ascent(
     (n, d), arrays = X.shape, csr_arrays(X)
     lower, upper = box(y, costs)
     norms = row_norms(arrays, np.zeros(d), np.ones(d))
-    stiffness = intercept * (0.1 * float(np.median(norms)) or 1.0)
-    steps = _OVERSHOOT / np.maximum(norms + stiffness, 1e-300)
+    rho = intercept * (0.1 * float(np.median(norms)) or 1.0)  # of the augmented term ρ(Σβ)²/2
+    steps = _OVERSHOOT / np.maximum(norms + rho, 1e-300)
     beta, w, b, gradient = np.zeros(n), np.zeros(d), 0.0, y
     random, goal = np.random.default_rng(0), max(tol / 8, 1e-12)
     record, waited, spent, violation, epochs = np.inf, 0, 0.0, np.inf, _FIRST_EPOCHS
@@ -49,7 +49,7 @@ def coordinate_ascent(
         urgency = np.maximum(
             np.where(beta < upper, gradient, -np.inf), np.where(beta > lower, -gradient, -np.inf)
         )
-        before, violation = violation, max(urgency.max(), abs(beta.sum()) * stiffness)
+        before, violation = violation, max(urgency.max(), abs(beta.sum()) * rho)
         free = float(np.count_nonzero((lower < beta) & (beta < upper)))
         if violation <= goal or (intercept and violation < _NEAR and spent > free**2 * (free / 30 + 30)):
             break
@@ -63,7 +63,7 @@ def coordinate_ascent(
         rows = np.flatnonzero(urgency > -violation / 4)
         for _ in range(epochs):
             random.shuffle(rows)
-            b = _epoch(arrays, rows, y, lower, upper, steps, stiffness, beta, w, b)
+            b = _epoch(arrays, rows, y, lower, upper, steps, rho, beta, w, b)
         spent += X.nnz * (1 + 2 * epochs * len(rows) / n)
         gradient = y - sparse_scores(X, w[None], np.array([b]))[0]
     return Fit(w, b, np.abs(beta)), violation < _NEAR
@@ -77,19 +77,19 @@ def _epoch(
     lower: np.ndarray,
     upper: np.ndarray,
     steps: np.ndarray,
-    stiffness: float,
+    rho: float,
     beta: np.ndarray,
     w: np.ndarray,
     b: float,
 ) -> float:
     for value in beta:
-        b += stiffness * value
+        b += rho * value
     for t in range(len(rows)):
         i = rows[t]
         prefetch_row(X, rows[min(t + 3, len(rows) - 1)])
         value = min(max(beta[i] + (y[i] - b - row_dot(X, i, w)) * steps[i], lower[i]), upper[i])
         change, beta[i] = value - beta[i], value
         if change != 0.0:
-            b += stiffness * change
+            b += rho * change
             add_row(X, i, change, w)
     return b

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from convexlin.solvers.compiling import kernel as compiled
-from convexlin.solvers.svm.interior_point import Point, interior_point
+from convexlin.solvers.svm.interior_point import PrimalDual, interior_point
 from convexlin.solvers.svm.solution import History, dual_bound, hinge_loss
 from convexlin.solvers.threads import blas_for
 
@@ -47,7 +47,7 @@ def solve_dense(
     def observe(v: np.ndarray, alpha: np.ndarray, margins: np.ndarray) -> None:
         steps.append(_bounds(A, y, costs, d, v, alpha, margins))
 
-    def attempt(capped: np.ndarray, v: np.ndarray, mu: float) -> Point:
+    def attempt(capped: np.ndarray, v: np.ndarray, mu: float) -> PrimalDual:
         steps.clear()
         with blas_for(len(A)):
             return interior_point(A, capped, targets, d, v, mu, None if history is None else observe)
@@ -68,7 +68,7 @@ def _hard_margin(
     costs: np.ndarray,
     targets: np.ndarray | float,
     d: int,
-    attempt: Callable[[np.ndarray, np.ndarray, float], Point],
+    attempt: Callable[[np.ndarray, np.ndarray, float], PrimalDual],
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """A finite cost that no multiplier reaches gives the hard margin; one that is reached suggests a ray."""
     hard = np.isinf(costs)
@@ -122,9 +122,9 @@ def _bounds(
     down = positive / negative if len(v) > d and negative > positive else 1.0
     primal, square = hinge_loss(margins, costs), 0.0
     for j in range(d):
-        pull = 0.0
+        dual_w = 0.0
         for i in range(len(y)):
-            pull += A[j, i] * alpha[i] * (up if y[i] > 0 else down)
+            dual_w += A[j, i] * alpha[i] * (up if y[i] > 0 else down)
         primal += 0.5 * v[j] * v[j]
-        square += pull * pull
+        square += dual_w * dual_w
     return primal, dual_bound(up * positive + down * negative, square)

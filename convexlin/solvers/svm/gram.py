@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from convexlin.inputs.arrays import Matrix, as_dense
 from convexlin.inputs.kernels import LARGEST_EXPONENT, Kernel, squared_norms
 from convexlin.solvers.compiling import kernel as compiled
-from convexlin.solvers.svm.rows import rough_median
+from convexlin.solvers.svm.rows import sample_median
 from convexlin.solvers.threads import over_rows
 
 _TILE_ROWS, _TILE_COLUMNS = 96, 768  # a tile stays in the second-level cache
@@ -68,7 +68,7 @@ class ProductGram(Gram):
         super().__init__(kernel, A, B)
         self._left, self._right = left, right = [np.ones((len(M), M.shape[1] + 2)) for M in (A, B)]
         if kernel.name == "rbf":
-            centre, scale = rough_median(B), math.sqrt(2 * kernel.gamma)
+            centre, scale = sample_median(B), math.sqrt(2 * kernel.gamma)
             for M, extended, column in (A, left, -2), (B, right, -1):
                 extended[:, :-2] = scaled = (M - centre) * scale
                 extended[:, column] = -0.5 * squared_norms(scaled)

@@ -24,13 +24,13 @@ from convexlin.solvers.svm.newton import NormalEquations, fill_margins, solve_ne
 MAX_STEPS = 150
 EXACT = 1e-11  # a KKT error that only round-off explains
 _POLISH_FROM = 1e-7  # the relative complementarity at which the rows' roles are worth trying
-_STIFFNESS = 1e9  # how hard the polish holds the free rows to the margin
+_POLISH_PENALTY = 1e9  # the weight that holds the free rows to the margin
 
 # The rows of the array that holds the iterate. ROOM is cost − α, kept apart because it gets tiny.
 _ALPHA, _ROOM, _SURPLUS, _SLACK, _MARGIN, _WEIGHT, _TREND, _TARGET = range(8)
 
 
-class Point(NamedTuple):
+class PrimalDual(NamedTuple):
     v: np.ndarray
     alpha: np.ndarray
     error: float  # the relative KKT error, which bounds the relative gap up to a small factor
@@ -44,7 +44,7 @@ def interior_point(
     v: np.ndarray,
     mu: float,
     observe: Callable[[np.ndarray, np.ndarray, np.ndarray], None] | None = None,
-) -> Point:
+) -> PrimalDual:
     """Follow the central path from `v` and `mu`, for finite positive costs; v[features:] is not penalised.
 
     `observe` is given v, α and the margins after each step.
@@ -55,7 +55,7 @@ def interior_point(
     equations = NormalEquations(A, features)
     alpha, margins, weights = state[_ALPHA], state[_MARGIN], state[_WEIGHT]
     _start(A, costs, v, mu, state)
-    best, spare = Point(v, alpha, math.inf), None
+    best, spare = PrimalDual(v, alpha, math.inf), None
     previous, cautious = math.inf, 0
     for _ in range(MAX_STEPS):
         factor = equations.factorise(weights)
@@ -74,7 +74,7 @@ def interior_point(
             if best.error < (EXACT if complementarity > 1e-15 else 100 * EXACT):
                 break
             if complementarity < 1e-11 and spare is None:
-                spare = Point(
+                spare = PrimalDual(
                     v.copy(), polished.alpha, _relative_gap(A, costs, targets, features, v, polished.alpha)
                 )
     # Where huge multipliers cancel in Aα, round-off hides the exact w, though not a point that is as good.
@@ -102,7 +102,7 @@ def _polish(
     v: np.ndarray,
     state: np.ndarray,
     equations: NormalEquations,
-) -> Point:
+) -> PrimalDual:
     """Put each α that is heading for a bound on it, and solve for the others with their margins on target.
 
     The correction is the least in a norm that protects multipliers near a bound, so it stays inside the box
@@ -112,7 +112,7 @@ def _polish(
     alpha, weights = np.empty((2, len(costs)))
     _assign_roles(costs, state, alpha, weights)
     factor = equations.factorise(weights)
-    return Point(v, alpha, _refine(A, factor, features, costs, state[_TARGET], weights, v, alpha))
+    return PrimalDual(v, alpha, _refine(A, factor, features, costs, state[_TARGET], weights, v, alpha))
 
 
 @compiled
@@ -197,7 +197,7 @@ def _assign_roles(costs: np.ndarray, state: np.ndarray, alpha: np.ndarray, weigh
             alpha[i] = costs[i]
         elif state[_TREND, i] > -0.5 or not near_zero:
             alpha[i] = state[_ALPHA, i]
-            weights[i] = _STIFFNESS * state[_ALPHA if near_zero else _ROOM, i]
+            weights[i] = _POLISH_PENALTY * state[_ALPHA if near_zero else _ROOM, i]
 
 
 @compiled
@@ -226,10 +226,10 @@ def _refine(
                 alpha[i] += dalpha[i]
     violation = total = 0.0
     for i in range(n):
-        noise = 1e-12 * weights[i] / _STIFFNESS
-        if alpha[i] <= noise:
+        rounding = 1e-12 * weights[i] / _POLISH_PENALTY
+        if alpha[i] <= rounding:
             alpha[i] = 0.0
-        elif alpha[i] >= costs[i] - noise:
+        elif alpha[i] >= costs[i] - rounding:
             alpha[i] = costs[i]
         total += alpha[i]
         if abs(short[i]) > violation and (alpha[i] < costs[i] if short[i] > 0 else alpha[i] > 0):

@@ -101,21 +101,21 @@ class _Decomposition:
             rising = np.where(self.beta < self.upper, self.gradient, -np.inf)
             falling = np.where(self.beta > self.lower, -self.gradient, -np.inf)
             violation = rising.max() + falling.max()
-            noise = round_off(self.beta, self.diagonal)
+            rounding = round_off(self.beta, self.diagonal)
             solution = self._certify(tol, history)
             if self.struggles > _PATIENCE:
                 return solution
-            progress = solution.dual > best_dual + (1e-13 + noise) * abs(solution.dual)
+            progress = solution.dual > best_dual + (1e-13 + rounding) * abs(solution.dual)
             stalled = (
                 0.0 if progress or violation < 0.7 * least_violation else stalled + (1 if final else 0.02)
             )
             best_dual, least_violation = max(best_dual, solution.dual), min(least_violation, violation)
-            if violation <= max(tol / 8, 2 * noise) or stalled > _PATIENCE:
+            if violation <= max(tol / 8, 2 * rounding) or stalled > _PATIENCE:
                 if stalled <= 2 * _PATIENCE and self._shed_round_off():
                     continue
                 exposed = self.costs[(solution.alpha > 0) & (solution.alpha < self.costs)].sum()
-                safe = solution.converged and exposed * (noise + 16 * EPS) < tol * solution.dual / 10
-                wanted = max(tol / 5, 4 * noise)
+                safe = solution.converged and exposed * (rounding + 16 * EPS) < tol * solution.dual / 10
+                wanted = max(tol / 5, 4 * rounding)
                 if safe or not 1.5 * self.guard < wanted < 0.1 or stalled > _PATIENCE:
                     return solution
                 self._set_guard(wanted)

@@ -162,9 +162,9 @@ def certify(
     size = 1 + abs(b) + float(np.abs(w) @ rows.typical + np.abs(scores).max())
     factor = _lift(margins, costs, alpha, min(16 * EPS * size, max(tol, _GOOD_ENOUGH) / 4))
     w, b = factor * w, factor * (b - float(w @ rows.centre))
-    pull = rows.combine(alpha * y)
+    dual_w = rows.combine(alpha * y)
     primal = 0.5 * float(w @ w) + hinge_loss(factor * margins, costs)
-    dual = float(alpha.sum() - 0.5 * (pull @ pull))
+    dual = float(alpha.sum() - 0.5 * (dual_w @ dual_w))
     converged = relative_gap(primal, dual) <= tol
     steps = np.array([*history, (primal, dual)])
     return SVMSolution(w, b, alpha, primal, dual, converged, steps, (b - leeway, b + leeway))

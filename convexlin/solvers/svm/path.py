@@ -29,7 +29,7 @@ from convexlin.solvers.svm.solution import EPS
 OUTSIDE, ON, INSIDE = 1, 0, -1  # the sign of margin − 1
 
 _TIE = 1e-10  # breakpoints closer than this, relatively, are one
-_NOISE_LIMIT = 1e-6  # the round-off in a margin at which the path stops
+_ROUNDING_LIMIT = 1e-6  # the round-off in a margin at which the path stops
 _LOST = 1e-3  # an error from which the path does not recover
 _PATIENCE = 500  # steps of length zero before ties go by number
 _REFRESH = 64  # steps between recomputations of the sums that are otherwise updated
@@ -101,7 +101,7 @@ class _Line(NamedTuple):
     room: np.ndarray  # cost − α, of the basis
     surplus: np.ndarray  # margin − 1, of every row
     size: np.ndarray  # Σ|αᵢ|·‖φ(xᵢ)‖, which the round-off in the margins is proportional to
-    noise: np.ndarray  # the round-off in each margin's derivative
+    rounding: np.ndarray  # the round-off in each margin's derivative
     total: float  # Σα at t
 
 
@@ -126,13 +126,15 @@ class _Pivoter:
             if step % _REFRESH == 0 or not inside.any():
                 rows = np.flatnonzero(inside)
                 parts = self.y[rows] * self.costs[:, rows]
-                self.pulls = np.array([self.gram.times(self.everything, rows, part) for part in parts])
+                self.inside_scores = np.array(
+                    [self.gram.times(self.everything, rows, part) for part in parts]
+                )
             if not len(self.basis.rows):
                 self._join(self._first_to_reach_margin(t, inside))
                 continue
             line = self._line(t, inside)
             length, row, side = self._next_change(line, t, by_number=standing > _PATIENCE)
-            allowed = _NOISE_LIMIT / (EPS * (self.norms[self.basis.rows].max() or 1.0)) - line.size[0]
+            allowed = _ROUNDING_LIMIT / (EPS * (self.norms[self.basis.rows].max() or 1.0)) - line.size[0]
             hidden = length < math.inf and length * line.size[1] > allowed
             stop = min(t + (max(allowed, 0.0) / (line.size[1] or 1.0) if hidden else length), last)
             standing += 1
@@ -153,24 +155,24 @@ class _Pivoter:
 
     def _line(self, t: float, inside: np.ndarray) -> _Line:
         y, rows, at_t = self.y, self.basis.rows, np.array([[1.0, t], [0.0, 1.0]])
-        costs, scores = at_t @ self.costs, at_t @ self.pulls
+        costs, scores = at_t @ self.costs, at_t @ self.inside_scores
         scores[0] -= y
         beta, b = self.basis.solve(-scores[:, rows], -(costs @ (y * inside)))
         scores += beta @ self.basis.values + b[:, None]
         alpha, norms = beta * y[rows], self.norms[rows]
         size = np.abs(costs) @ (self.norms * inside) + np.abs(beta) @ norms
-        noise = 16 * EPS * (size[1] * (self.norms + norms.max()) + abs(b[1]))
+        rounding = 16 * EPS * (size[1] * (self.norms + norms.max()) + abs(b[1]))
         return _Line(
-            alpha, costs[:, rows] - alpha, y * scores, size, noise, costs[0] @ inside + alpha[0].sum()
+            alpha, costs[:, rows] - alpha, y * scores, size, rounding, costs[0] @ inside + alpha[0].sum()
         )
 
     def _next_change(self, line: _Line, t: float, by_number: bool) -> tuple[float, int, int]:
         """How far t can go, the row that then changes sides, and its new side."""
         rows = self.basis.rows
         distance, speed = line.surplus * self.sides
-        lengths = _time_to_zero(distance, np.where(self.dependent, 0.0, speed), line.noise)
-        noise = 1e-11 * (np.abs(line.alpha[1]).max() + np.abs(line.room[1])) + self.drift
-        to_zero, to_cost = (_time_to_zero(gap[0], gap[1], noise) for gap in (line.alpha, line.room))
+        lengths = _time_to_zero(distance, np.where(self.dependent, 0.0, speed), line.rounding)
+        rounding = 1e-11 * (np.abs(line.alpha[1]).max() + np.abs(line.room[1])) + self.drift
+        to_zero, to_cost = (_time_to_zero(gap[0], gap[1], rounding) for gap in (line.alpha, line.room))
         lengths[rows] = np.minimum(to_zero, to_cost)
         length = float(lengths.min())
         tied = np.flatnonzero(lengths <= length + _TIE * t)
@@ -189,7 +191,7 @@ class _Pivoter:
 
     def _first_to_reach_margin(self, t: float, inside: np.ndarray) -> int:
         """Move b the way that brings in a row which can offset the drift in yᵀα."""
-        gradient = self.y - self.pulls[0] - t * self.pulls[1]
+        gradient = self.y - self.inside_scores[0] - t * self.inside_scores[1]
         can_fall = inside == (self.y > 0)
         if self.costs[1] @ (self.y * inside) >= 0:
             return int(np.argmin(np.where(can_fall, gradient, np.inf)))
@@ -202,7 +204,7 @@ class _Pivoter:
                 if (np.abs(gap) <= _TIE * np.abs(rest)).all():  # the row only marks an end of the range of b
                     sides[self.basis.rows] = side
                     return sides
-        sides[(np.abs(line.surplus[0]) < 1e-7) & (np.abs(line.surplus[1]) <= line.noise)] = ON
+        sides[(np.abs(line.surplus[0]) < 1e-7) & (np.abs(line.surplus[1]) <= line.rounding)] = ON
         return sides
 
     def _join(self, row: int) -> None:
@@ -211,17 +213,19 @@ class _Pivoter:
             self.dependent[row] = True
             return
         if self.sides[row] == INSIDE:
-            self.pulls -= self.y[row] * self.costs[:, row, None] * values
+            self.inside_scores -= self.y[row] * self.costs[:, row, None] * values
         self.sides[row] = ON
 
     def _leave(self, row: int, side: int) -> None:
         if side == INSIDE:
-            self.pulls += self.y[row] * self.costs[:, row, None] * self.basis.values[self.basis.rows == row]
+            self.inside_scores += (
+                self.y[row] * self.costs[:, row, None] * self.basis.values[self.basis.rows == row]
+            )
         self.basis.remove(row)
         self.sides[row], self.dependent[:] = side, False
 
 
-def _time_to_zero(values: np.ndarray, slopes: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def _time_to_zero(values: np.ndarray, slopes: np.ndarray, rounding: np.ndarray) -> np.ndarray:
     return np.divide(
-        np.maximum(values, 0.0), -slopes, out=np.full(len(values), np.inf), where=slopes < -noise
+        np.maximum(values, 0.0), -slopes, out=np.full(len(values), np.inf), where=slopes < -rounding
     )

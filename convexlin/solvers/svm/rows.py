@@ -36,12 +36,12 @@ class CopiedRows:
             full = reduce(np.intersect1d, np.split(X.indices[: X.indptr[min(n, 8)]], X.indptr[1 : min(n, 8)]))
             if len(full):
                 full = np.flatnonzero(np.bincount(X.indices, minlength=d) == n)
-                median[full] = rough_median(as_dense(X[:, full]))
+                median[full] = sample_median(as_dense(X[:, full]))
             self.centre, self.X = median * intercept, X
             if self.centre.any():
                 self.X = sparse.csr_array((X.data - self.centre[X.indices], X.indices, X.indptr), X.shape)
         else:
-            median = rough_median(X)
+            median = sample_median(X)
             self.centre = median * intercept
             self.X = X - self.centre
         self.typical = np.abs(median)
@@ -73,7 +73,7 @@ class StreamedRows:
         return self.design.tdot(weights)[..., : len(self.centre)] * self._scale
 
 
-def rough_median(X: np.ndarray) -> np.ndarray:
+def sample_median(X: np.ndarray) -> np.ndarray:
     """Of a few rows. It ignores outliers, and leaves a constant or mostly zero column exactly zero."""
     sample = X[:: len(X) // 16 + 1]
     return np.sort(sample, axis=0)[len(sample) // 2]

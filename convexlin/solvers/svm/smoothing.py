@@ -167,11 +167,11 @@ def _line_search(
         first, second, size = slope + length * curvature, curvature, 0.0
         for i in range(len(margins)):
             share = (1.0 - margins[i] - length * change[i]) * sharpness + 0.5
-            pull = costs[i] * change[i]
-            term = pull * (0.0 if share < 0.0 else 1.0 if share > 1.0 else share)
+            rate = costs[i] * change[i]
+            term = rate * (0.0 if share < 0.0 else 1.0 if share > 1.0 else share)
             first -= term
             size += abs(term)
-            second += pull * change[i] * sharpness if abs(share - 0.5) < 0.5 else 0.0
+            second += rate * change[i] * sharpness if abs(share - 0.5) < 0.5 else 0.0
         if attempt == 0:
             enough = accuracy * abs(first) + 1e-13 * size
         if not abs(first) > enough:

@@ -14,8 +14,8 @@ MIN_ROWS, MIN_ENTRIES = tiles.TILE_ROWS, 30_000  # below these, the copy costs m
 MAX_ENTRIES, WIDE = 1 << 24, 200
 
 
-class RoughDesign(DenseDesign):
-    """`dot`, `tdot`, `diagonal` and `row_norms` are rough; Gram matrices and rows are exact."""
+class Float32Design(DenseDesign):
+    """`dot`, `tdot`, `diagonal` and `row_norms` are in float32; Gram matrices and rows stay in float64."""
 
     def __init__(self, exact: Design) -> None:
         vars(self).update(vars(exact))
@@ -56,7 +56,7 @@ class RoughDesign(DenseDesign):
 
 
 def pays(design: Design) -> bool:
-    """Whether a solver that makes several passes gains from a `RoughDesign`, and can spare the memory."""
+    """Whether a solver that makes several passes gains from a `Float32Design`, and can spare the memory."""
     if type(design) is not DenseDesign or design.n_rows < MIN_ROWS or design.X.size < MIN_ENTRIES:
         return False
     return design.X.size <= MAX_ENTRIES or design.n_features >= WIDE
