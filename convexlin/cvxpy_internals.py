@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import copy
+import operator
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.affine.wraps import Wrap, nsd_wrap
 from cvxpy.atoms.perspective import PerspectiveAtom
 from cvxpy.atoms.quad_form import decomp_quad
 from cvxpy.atoms.suppfunc import SuppFuncAtom
@@ -47,6 +50,48 @@ def parts(node: Any) -> list[Any]:
     return node.args
 
 
+class Exponent(NamedTuple):
+    p: Fraction
+    takes_negatives: bool  # if so, a power is |x|ᵖ (or x, for p = 1); if not, x ≥ 0 is a constraint
+
+
+def solved_exponent(atom: cp.Power | cp.Pnorm) -> Exponent:
+    """The exponent and the domain with which cvxpy solves a `power` or a `pnorm` of a variable.
+
+    Neither need be that of `atom.value` or `atom.domain`. With `approx`, p is rounded to a fraction, maybe to
+    0 or 1, and x ≤ t^(1/p) is a tree of second-order cones. If the numerator of p is a power of two, as in 4
+    or 4/3, x is only the tree's root and may be negative. Without `approx`, it may be for any even p.
+    A `geo_mean` has its exponents, rounded likewise, in `atom.w`.
+    """
+    if isinstance(atom, cp.Pnorm):
+        return Exponent(
+            Fraction(atom.p if isinstance(atom.p, Fraction) else float(atom.p)), bool(atom.p >= 1)
+        )
+    if atom.p_used is None:
+        raise ValueError("the exponent of a power is a Parameter, which the DCP rules do not allow")
+    p = Fraction(atom.p_used)
+    two_sided = p.numerator.bit_count() == 1 if isinstance(atom, cp.PowerApprox) else p % 2 == 0
+    return Exponent(p, p in (0, 1) or (p > 1 and two_sided))
+
+
+def symmetrised(form: cp.QuadForm) -> cp.Expression:
+    """The symmetric part of a quadratic form's matrix, which is all that xᵀPx depends on.
+
+    cvxpy reads one triangle of P, and `psd_wrap` or tiny entries let any matrix past its test of symmetry.
+    """
+    P = form.args[1]
+    while isinstance(P, Wrap):
+        P = P.args[0]
+    return (cp.psd_wrap if form.is_atom_convex() else nsd_wrap)((P + P.T) / 2)
+
+
+def _with_symmetric_forms(node: Any) -> Any:
+    arguments = [_with_symmetric_forms(argument) for argument in node.args]
+    if isinstance(node, cp.QuadForm):
+        arguments[1] = symmetrised(node)
+    return node if all(map(operator.is_, arguments, node.args)) else node.copy(arguments)
+
+
 def conic_form(atom: cp.Expression) -> tuple[cp.Expression, list[cp.Constraint]]:
     """An expression and constraints that stand for one atom wherever the DCP rules allow that atom.
 
@@ -69,11 +114,14 @@ def conic_form(atom: cp.Expression) -> tuple[cp.Expression, list[cp.Constraint]]
             bound = cp.Variable(argument.shape)
             arguments.append(bound)
             links.append(argument <= bound if argument.is_convex() else bound <= argument)
+    if isinstance(atom, cp.QuadForm):
+        arguments[1] = symmetrised(atom)
     stand_in = copy.copy(atom)  # some rules evaluate the atom, or leave notes on it
     stand_in.args = arguments
     context = None  # without a solver in view, no bounds are propagated
     if isinstance(atom, SuppFuncAtom):
         stand_in._parent, context = copy.copy(atom._parent), _EVERY_CONE
+        stand_in._parent.constraints = list(map(_with_symmetric_forms, atom._parent.constraints))
     expression, constraints = CANON_METHODS[type(atom)](stand_in, arguments, solver_context=context)
     return _shaped(expression, atom.shape), [*constraints, *links]
 

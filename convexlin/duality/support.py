@@ -115,5 +115,7 @@ def _culprit(node: Any) -> str:
         return ""
     if isinstance(node, QuadForm) and node.args[0].is_affine():
         return " (the matrix of a quad_form is not known to be semidefinite)"
+    if isinstance(node, cp.Power) and isinstance(node.p, cp.Parameter):
+        return " (the exponent of a power is a Parameter; give it as a number)"
     kinds = dict.fromkeys(part.curvature.lower() for part in node.args if isinstance(part, cp.Expression))
     return f" (at {type(node).__name__} of {' and '.join(kinds)} arguments)"

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from convexlin.cvxpy_internals import conic_form, write_back
+from convexlin.cvxpy_internals import conic_form, solved_exponent, write_back
 from convexlin.display.algebra.patterns import given_name
 from tests.dualize.checks import solved
 
@@ -86,3 +86,42 @@ def test_write_back_leaves_what_a_solve_would():
 
     write_back(ours, cp.INFEASIBLE, np.inf, values, {}, "by hand")
     assert ours.value == np.inf and state(ours) == [None] * 5
+
+
+EXPONENTS = [2, 3, 4, 6, 8, 1.5, 4 / 3, 8 / 5, 8 / 3, np.pi, (4 / 3) / (4 / 3 - 1), 4.0001, 1, 1.0004, 0.9996]
+EXPONENTS += [0.5, 0.25, 0.3333, 1e-4, 0, -1e-4, -1, -2, -0.7071]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("approx_on", [True, False])
+@pytest.mark.parametrize("given", EXPONENTS)
+def test_the_exponent_and_domain_with_which_a_power_is_solved(given, approx_on):
+    x = cp.Variable()
+    atom = cp.power(x, given, approx=approx_on)
+    p, takes_negatives = solved_exponent(atom)
+    sense = cp.Minimize if atom.is_convex() else cp.Maximize
+    assert solved(cp.Problem(sense(atom), [x == 2])) == approx(2 ** float(p), rel=2e-6)
+    at_negative = solved(cp.Problem(sense(atom), [x == -2]))
+    if takes_negatives:
+        assert at_negative == approx(-2 if p == 1 else 2 ** float(p), rel=2e-6)
+    else:
+        assert np.isinf(at_negative)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("approx_on", [True, False])
+@pytest.mark.parametrize("given", [2, 2.3, np.pi, 0.43, -1.3])
+def test_the_exponent_and_domain_with_which_a_norm_is_solved(given, approx_on):
+    x = cp.Variable(2)
+    atom = cp.pnorm(x, given, max_denom=4, approx=approx_on)
+    p, takes_negatives = solved_exponent(atom)
+    sense = cp.Minimize if atom.is_convex() else cp.Maximize
+    assert solved(cp.Problem(sense(atom), [x == 1])) == approx(2 ** float(1 / p), rel=1e-5)
+    assert np.isfinite(solved(cp.Problem(sense(atom), [x == -1]))) == takes_negatives
+
+
+def test_a_parameter_exponent_is_not_dcp():
+    atom = cp.power(cp.Variable(), cp.Parameter(nonneg=True, value=2))
+    assert not atom.is_dcp()
+    with pytest.raises(ValueError, match="Parameter"):
+        solved_exponent(atom)

@@ -15,6 +15,7 @@ from cvxpy.expressions.leaf import Leaf
 from cvxpy.transforms.indicator import indicator
 from cvxpy.transforms.partial_optimize import PartialProblem
 
+from convexlin.cvxpy_internals import solved_exponent
 from convexlin.display.algebra.constraint import constraint_math
 from convexlin.display.algebra.notation import (
     SUBSCRIPTS,
@@ -98,6 +99,11 @@ def _power(printer: Printer, node: cp.Power, base: Math) -> Math:
     if not isinstance(node.p, cp.Constant):
         return fill("#0^#1", "#0^{#1}", tight(base, Level.ATOM), printer.math(node.p), level=Level.POWER)
     exponent = float(node.p.value)
+    if not node.is_constant():  # show the function that is solved with, and so dualized
+        p, takes_negatives = solved_exponent(node)
+        exponent = float(p)
+        if takes_negatives and p > 1 and p % 2 and node.args[0].is_affine() and not node.args[0].is_nonneg():
+            base = fill("|#0|", r"\left|#0\right|", base)
     if exponent == 2 and isinstance(node.args[0], cp.Pnorm) and base.text.endswith("‖₂"):
         return Math(base.text[:-1] + "²", base.latex.removesuffix("_{2}") + "^2", Level.POWER)
     if exponent == 0.5:

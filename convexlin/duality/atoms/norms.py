@@ -8,6 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from convexlin.cvxpy_internals import solved_exponent
 from convexlin.duality.atoms.conjugate_rule import ConjugateRule
 from convexlin.duality.atoms.function import MOVED, NEAR_ZERO, TIE, TINY, ConvexFunction, Edge, LocalModel
 from convexlin.duality.atoms.piecewise import within
@@ -129,13 +130,14 @@ def _infinity_norm(out: Writer, atom: Any, w: Form, u: Form) -> None:
 
 
 def _p_norm(out: Writer, atom: Any, w: Form, u: Form) -> None:
-    q = float(atom.p / (atom.p - 1))
+    p = solved_exponent(atom).p
+    q = float(p / (p - 1))
     size = cp.pnorm(out.even(u), 2 if q == 2 else q, axis=atom.axis, keepdims=atom.keepdims, approx=q == 2)
     out.require(size <= out.weight(w))
 
 
 def _is_norm(atom: Any, w: Form) -> bool:
-    return bool(atom.p > 1)
+    return solved_exponent(atom).p > 1
 
 
 def _geometric_mean(out: Writer, atom: Any, w: Form, u: Form) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from convexlin.cvxpy_internals import solved_exponent
 from convexlin.duality.atoms.conjugate_rule import ConjugateRule
 from convexlin.duality.atoms.function import NEAR_ZERO, TINY, Decay, Edge, Recession, Smooth, Steep
 from convexlin.duality.atoms.piecewise import Flat
@@ -101,22 +102,17 @@ class FallingPower(Steep):
 
 
 def _power(out: Writer, atom: Any, w: Form, u: Form) -> None:
-    p = float(atom.p_used)
+    exponent = solved_exponent(atom)
+    p = float(exponent.p)
     if p < 1:
         out.domain(u)
         size = out.expression(u)
     else:
-        size = cp.abs(out.even(u)) if _takes_negatives(atom) else cp.pos(out.expression(u))
+        size = cp.abs(out.even(u)) if exponent.takes_negatives else cp.pos(out.expression(u))
     q, weight = p / (p - 1), out.weight(w)
     # Second-order cones hold these two exponents exactly, and solvers are surer with them.
     raised = cp.power(size / out.weight(w * abs(p)), q, approx=q in (0.5, -1))
     out.subtract(cp.multiply(weight, raised), p - 1 if atom.is_atom_convex() else 1 - p)
-
-
-def _takes_negatives(atom: Any) -> bool:
-    """cvxpy extends zᵖ to z < 0 for even p, but in its default rational form only for powers of two."""
-    p = atom.p_used
-    return bool(p % 2 == 0 and (not isinstance(atom, cp.PowerApprox) or int(p).bit_count() == 1))
 
 
 def _has_fixed_weight(atom: Any, w: Form) -> bool:

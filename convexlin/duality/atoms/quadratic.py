@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import linalg, sparse
 
-from convexlin.cvxpy_internals import square_root
+from convexlin.cvxpy_internals import square_root, symmetrised
 from convexlin.duality.atoms.conjugate_rule import ConjugateRule, entries
 from convexlin.duality.atoms.function import (
     TINY,
@@ -30,6 +30,7 @@ from convexlin.duality.dualize.linear.assembly import scatter
 from convexlin.duality.dualize.linear.form import Form
 from convexlin.duality.dualize.linear.render import as_scalar, compact, is_fixed_positive, render
 from convexlin.duality.dualize.linear.scalar import Scalar, reshaped
+from convexlin.duality.dualize.linear.symmetry import is_symmetric
 from convexlin.duality.dualize.writer import Writer
 from convexlin.duality.program.affine import Array, Data
 from convexlin.duality.program.affine_atoms import dense
@@ -237,7 +238,8 @@ def _huber(out: Writer, atom: Any, w: Form, u: Form) -> None:
 
 
 def _semidefinite_matrix(atom: Any) -> cp.Expression:
-    return atom.args[1] if atom.is_atom_convex() else -atom.args[1]
+    P = atom.args[1] if is_symmetric(atom.args[1]) else symmetrised(atom)
+    return P if atom.is_atom_convex() else -P
 
 
 def _quadratic_form(out: Writer, atom: Any, w: Form, u: Form) -> None:

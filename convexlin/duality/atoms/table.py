@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import cvxpy as cp
 import numpy as np
 
+from convexlin.cvxpy_internals import solved_exponent
 from convexlin.display.algebra.patterns import identity_multiple, uniform_value, unwrapped
 from convexlin.duality.atoms import entropy, norms, piecewise, powers, quadratic, spectral
 from convexlin.duality.atoms.conjugate_rule import ConjugateRule
@@ -24,13 +25,8 @@ def look_up(table: Mapping[Any, Entry], node: Any) -> Entry | None:
 
 def rule_for(atom: Any) -> ConjugateRule | None:
     if isinstance(atom, cp.Power):
-        return (
-            quadratic.SQUARE_RULE
-            if atom.p_used == 2
-            else powers.ABOVE_ONE
-            if atom.p_used > 1
-            else powers.BELOW_ONE
-        )
+        p = solved_exponent(atom).p
+        return quadratic.SQUARE_RULE if p == 2 else powers.ABOVE_ONE if p > 1 else powers.BELOW_ONE
     if isinstance(atom, cp.quad_over_lin | cp.rel_entr) and atom.args[1].is_constant():
         return entropy.ENTROPY if isinstance(atom, cp.rel_entr) else quadratic.SUM_SQUARES_RULE
     return look_up(RULES, atom)
@@ -55,10 +51,12 @@ def simpler_form(atom: Any) -> cp.Expression | None:
     if isinstance(atom, cp.tr_inv) and is_symmetric(atom.args[0]):  # one semidefinite block, not one a column
         return cp.MatrixFrac(np.eye(atom.args[0].shape[0]), cp.symmetric_wrap(atom.args[0]))
     if isinstance(atom, cp.Power):
-        base = atom.args[0]
-        if atom.p_used == 2 and isinstance(base, cp.Pnorm) and base.p == 2:
+        base, p = atom.args[0], solved_exponent(atom).p
+        if p == 0:  # by rounding; cvxpy keeps the domain of the base
+            return 0 * base + 1
+        if p == 2 and isinstance(base, cp.Pnorm) and solved_exponent(base).p == 2:
             return cp.quad_over_lin(base.args[0], 1, base.axis, base.keepdims)
-        return base if atom.p_used == 1 else None
+        return base if p == 1 else None
     ignores_shape = isinstance(atom, cp.Pnorm | cp.quad_over_lin | cp.norm1 | cp.norm_inf) and not atom.shape
     if ignores_shape and isinstance(atom.args[0], cp.reshape) and atom.axis is None:
         return atom.copy([atom.args[0].args[0], *atom.args[1:]])

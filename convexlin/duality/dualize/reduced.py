@@ -16,6 +16,7 @@ from convexlin.duality.dualize.linear.form import Form, Multiplier
 from convexlin.duality.dualize.linear.render import render
 from convexlin.duality.dualize.naming import Names
 from convexlin.duality.dualize.normalisation import normalise
+from convexlin.duality.dualize.open_bounds import require_finite
 from convexlin.duality.dualize.stationarity import Equation, equations
 from convexlin.duality.dualize.sweep import Block, Sweep
 from convexlin.duality.dualize.writer import Price, Writer
@@ -30,6 +31,7 @@ class DualProblem(PortableProblem):
 
     def solve(self, *args: Any, **options: Any) -> Any:
         """As cvxpy's, but a bare call solves a QP with Clarabel: OSQP often misses a dual's optimum."""
+        require_finite(self.objective.expr)
         if not args and not options and self.is_qp():
             options = {"solver": cp.CLARABEL}
         return super().solve(*args, **options)

@@ -14,6 +14,7 @@ import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.unary_operators import NegExpression
 
+from convexlin.cvxpy_internals import solved_exponent
 from convexlin.display.algebra.patterns import factors, uniform_value, unwrapped
 from convexlin.duality.atoms.table import simpler_form
 from convexlin.duality.program.affine_atoms import dense
@@ -37,7 +38,7 @@ class Square(NamedTuple):
 
 
 def as_square(node: cp.Expression) -> Square | None:
-    is_power = isinstance(node, cp.Power) and node.p_used == 2
+    is_power = isinstance(node, cp.Power) and not node.is_constant() and solved_exponent(node).p == 2
     if node.size > 1 or not (
         is_power or (isinstance(node, cp.quad_over_lin) and uniform_value(node.args[1]) == 1)
     ):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import cvxpy as cp
@@ -22,7 +23,9 @@ from convexlin.duality.atoms.table import look_up, rule_for, simpler_form, slack
 from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
 from convexlin.duality.dualize.adjoints import ADJOINTS
 from convexlin.duality.dualize.linear.form import Form, Multiplier
+from convexlin.duality.dualize.linear.operators import symmetric_part
 from convexlin.duality.dualize.linear.symmetry import is_symmetric
+from convexlin.duality.dualize.open_bounds import has_open_piece, with_finite_bounds, zero_where_open
 from convexlin.duality.dualize.squares import Square, as_square, variables_to_gather
 from convexlin.duality.infinite_bounds import without_infinities
 from convexlin.duality.labels import attribute_label, constraint_labels, variable_names
@@ -100,7 +103,7 @@ class Sweep:
             self._expand(square, weight.reshape(()))
         elif node.args and (with_slack := slack_form(node)):
             self._replace(node, weight, *with_slack)
-        elif not self._by_rule(node, weight):
+        elif has_open_piece(node) or not self._by_rule(_on_symmetric_part(node), weight):
             self._by_conic_form(node, weight)
 
     def _expand(self, square: Square, weight: Form) -> None:
@@ -177,11 +180,16 @@ class Sweep:
         else:
             own = [self._new(Multiplier((int(binding.sum()),), cone.kind, f"{meaning}, where finite"))]
             multipliers = [own[0].scatter(binding.shape, binding)]
-        self.blocks.append(Block(cone.dual, constraint, tuple(own)))
+        finite, open_rows = with_finite_bounds(constraint)
+        dual_cone = cone.dual
+        if open_rows is not None:
+            dual_cone = partial(zero_where_open, open_rows if binding is None else open_rows[binding])
+        self.blocks.append(Block(dual_cone, constraint, tuple(own)))
         self.constrained.append(Constrained(constraint, multipliers, cone.sign, of_conic_form))
-        for side, multiplier in zip(sides(constraint), multipliers, strict=True):
+        for side, multiplier in zip(sides(finite), multipliers, strict=True):
             self.push(side, multiplier * cone.sign)
-        return multipliers
+        # A solver meets λ = 0 only to its tolerance, and ∞ times the rest would not be small.
+        return multipliers if open_rows is None else [multipliers[0].times(1 - open_rows)]
 
     def _new(self, multiplier: Multiplier) -> Form:
         self.multipliers.append(multiplier)
@@ -194,6 +202,13 @@ def _equals_its_transpose(atom: Any, weight: Form, shape: tuple[int, ...]) -> bo
         return False
     alike = isinstance(atom, Elementwise) or getattr(atom, "axis", 0) is None
     return alike and weight.uniform() is not None and all(map(is_symmetric, atom.args))
+
+
+def _on_symmetric_part(atom: Any) -> Any:
+    """cvxpy takes a `symmetric_wrap` on trust, and then bounds the eigenvalues of the symmetric part."""
+    if not isinstance(atom, cp.lambda_max) or is_symmetric(X := atom.args[0]) or not X.is_symmetric():
+        return atom
+    return atom.copy([symmetric_part(X, X.shape)])
 
 
 def _without_variables(constant: cp.Expression) -> cp.Expression:
