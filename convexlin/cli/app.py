@@ -108,6 +108,24 @@ def fit(
     raise typer.Exit(0 if certified else NOT_CERTIFIED)
 
 
+@app.command()
+def check(
+    file: Annotated[Path, typer.Argument(help="Written by report.save_certificate.", metavar="FILE")],
+    full: Annotated[
+        bool, option("Output", "Print the whole problem, with exact fractions.", "--full")
+    ] = False,
+) -> None:
+    """Check a certificate in exact and ball arithmetic, and print the problem that it is about.
+
+    Exits with 0 when the claim follows, 1 when it does not, and 2 when the file cannot be read.
+    """
+    with messages_only():
+        from convexlin.cli.check import run_check
+
+        follows = run_check(file, full)
+    raise typer.Exit(0 if follows else NOT_CERTIFIED)
+
+
 def numbers(text: str, flag: str, most: int = 0) -> list[float]:
     try:
         return [float(part) for part in text.split(",", most - 1)]

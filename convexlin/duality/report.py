@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -15,6 +17,7 @@ from convexlin.display.report import report_html, report_text
 if TYPE_CHECKING:
     import cvxpy as cp
 
+    from convexlin.duality.proof.checker.statement import Evidence
     from convexlin.duality.proof.source import Source
 
 FORMAT_VERSION = 1
@@ -107,12 +110,41 @@ class Report:
     proof_note: str | None = None
     solver: str | None = None
     _source: Source | None = field(default=None, repr=False)
+    _evidence: Evidence | None = field(default=None, repr=False)
 
     def with_source(self, problem: cp.Problem, values: Mapping[str, Any] | None) -> Report:
         """The report, remembering its problem and its point (by variable name) for `save_certificate`."""
         from convexlin.duality.proof.source import Source  # a stored report loads without cvxpy
 
         return replace(self, _source=Source(problem, values))
+
+    def save_certificate(self, path: str | os.PathLike[str]) -> None:
+        """Write the problem's data, the claim and exact evidence for it as JSON, for `convexlin check`.
+
+        The verdict is proved now if it has not been, for the Parameter values and the point of this report.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. One that exists is replaced, and only by a certificate that passes the check.
+
+        Raises
+        ------
+        ValueError
+            If there is no proof. The message says why.
+
+        Examples
+        --------
+        >>> cl.solve(problem).save_certificate("certificate.json")  # doctest: +SKIP
+        """
+        if self._source is None:
+            raise ValueError(
+                "This report does not hold its problem, as one stored by an older version does not. "
+                "Solve or verify the problem again, and save the certificate of the new report."
+            )
+        from convexlin.duality.proof.save import save_certificate  # loads flint
+
+        save_certificate(self, self._source, Path(path))
 
     def to_dict(self) -> dict[str, Any]:
         """The report as data that strict JSON accepts: infinities become "inf" and "-inf"."""

@@ -1,6 +1,6 @@
 """Moving a point that satisfies linear equations and signs up to rounding to one that satisfies them exactly.
 
-Floating point only chooses which unknowns move. What comes out is a proposal, which `bounds` checks.
+Floating point only chooses which unknowns move. What comes out is a proposal.
 """
 
 from __future__ import annotations
@@ -12,9 +12,10 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 from scipy import linalg, optimize, sparse
 
-from convexlin.duality.proof.exact import ZERO, Linear, Unprovable, rational
+from convexlin.duality.proof.checker.exact import ZERO, Linear, Unprovable, rational
 
 LARGEST_CORE = 400  # equations that must be solved together in rational arithmetic
+SMALL_CORE = 100  # with more, short equations are first eliminated one by one
 ROOM = 1e5  # an unknown this many residuals above zero can absorb one
 NEGLIGIBLE = 1e-7  # of two signed unknowns, one this much smaller is left where it is
 
@@ -59,6 +60,11 @@ def repaired(
     if not (whole := _Sketch(equations, values, signed)).error:
         return values
     outer, core = _peeled(whole)
+    while len(core) > SMALL_CORE:
+        pivots, rest = _eliminated(_Sketch(core, values, signed))
+        if 4 * len(pivots) < len(core):
+            break
+        outer, core = outer + pivots, rest
     for margin in margins:
         if margin is not None:
             _nudge(_Sketch(core, values, signed), values, margin)
@@ -96,6 +102,26 @@ def _peeled(sketch: _Sketch) -> tuple[Pivots, list[Linear]]:
             if len(holders[other]) == 1:
                 ready.append(other)
     return pivots, list(left.values())
+
+
+def _eliminated(sketch: _Sketch) -> tuple[Pivots, list[Linear]]:
+    """Solve short equations that share no unknown, such as Σₖ pᵢₖ = 1, and substitute them in the rest."""
+    room = dict(zip(sketch.unknowns.tolist(), sketch.room.tolist(), strict=True))
+    longest = max(len(equation.coefficients) for equation in sketch.equations)
+    solved: dict[int, Linear] = {}
+    taken, rest = set[int](), []
+    for equation in sorted(sketch.equations, key=lambda equation: len(equation.coefficients)):
+        unknown = max(equation.coefficients, key=room.__getitem__, default=None)
+        is_apart = 4 * len(equation.coefficients) <= longest and taken.isdisjoint(equation.coefficients)
+        if unknown is not None and is_apart and room[unknown] > ROOM * sketch.error:
+            solved[unknown] = equation.scaled(1 / equation.coefficients[unknown])
+            taken.update(equation.coefficients)
+        else:
+            rest.append(equation)
+    rest = [
+        e - Linear.combination((v, solved[j]) for j, v in e.coefficients.items() if j in solved) for e in rest
+    ]
+    return [(equation, unknown) for unknown, equation in solved.items()], rest
 
 
 def _without_forced(equations: list[Linear], sketch: _Sketch, values: list[fmpq]) -> list[Linear]:

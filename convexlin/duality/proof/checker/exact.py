@@ -1,15 +1,23 @@
-"""Rational numbers, affine functions with rational coefficients, and the way back to doubles."""
+"""Rational numbers, affine functions with rational coefficients, and enclosures of irrational values."""
 
 from __future__ import annotations
 
 import math
+import sys
+import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from fractions import Fraction
+from collections.abc import Callable, Iterable, Sequence
+from operator import mul
 
-from flint import arb, fmpq
+from flint import arb, ctx, fmpq
 
 ZERO, ONE = fmpq(0), fmpq(1)
+RANGE_BITS = 1200  # enclosures stay within 2^±1200, a little beyond the doubles
+LARGEST_DOUBLE = fmpq(int(sys.float_info.max))
+
+Interval = tuple[fmpq, fmpq]
+
+_PRECISION_LOCK = threading.RLock()  # flint has one working precision for the whole process
 
 
 class Unprovable(Exception):
@@ -18,21 +26,37 @@ class Unprovable(Exception):
 
 def rational(value: float) -> fmpq:
     if not math.isfinite(value):
-        raise Unprovable("the data are not all finite")
+        raise Unprovable("a number is infinite or NaN")
     return fmpq(*value.as_integer_ratio())
 
 
-def rounded(value: fmpq | arb, direction: float) -> float:
+def rounded(value: fmpq, direction: float) -> float:
     """The nearest double that is not on the near side of the value; `direction` is −inf or inf."""
-    if isinstance(value, arb):
-        if not value.is_finite():
-            return direction
-        mantissa, exponent = (value.upper() if direction > 0 else value.lower()).man_exp()
-        exact = int(mantissa) * Fraction(2) ** int(exponent)
-    else:
-        exact = Fraction(int(value.p), int(value.q))
-    near = float(exact)
-    return math.nextafter(near, direction) if (near < exact if direction > 0 else near > exact) else near
+    near = float(max(-LARGEST_DOUBLE, min(value, LARGEST_DOUBLE)))
+    is_short = rational(near) < value if direction > 0 else rational(near) > value
+    return math.nextafter(near, direction) if is_short else near
+
+
+def enclose(function: Callable[..., arb], arguments: Iterable[fmpq | Interval], bits: int) -> Interval | None:
+    """Rational bounds on a function's value, by ball arithmetic. None if it is undefined or out of range."""
+    with _PRECISION_LOCK:
+        before, ctx.prec = ctx.prec, bits
+        try:
+            ball = function(
+                *(arb(a[0]).union(arb(a[1])) if isinstance(a, tuple) else arb(a) for a in arguments)
+            )
+            if not ball.is_finite():
+                return None
+            ends = ball.lower().man_exp(), ball.upper().man_exp()
+        finally:
+            ctx.prec = before
+    if max(ends[0][1], ends[1][1]) > RANGE_BITS:
+        return None
+    low, high = (
+        fmpq(2) ** exponent * mantissa if exponent > -RANGE_BITS - bits else fmpq(side, 2**RANGE_BITS)
+        for side, (mantissa, exponent) in zip((-1, 1), ends, strict=True)
+    )
+    return low, high
 
 
 class Linear:
@@ -73,16 +97,6 @@ class Linear:
     def __sub__(self, other: Linear) -> Linear:
         return self + -other
 
-    def __mul__(self, other: Linear) -> Linear:
-        if self.coefficients and other.coefficients:
-            raise Unprovable("it multiplies two expressions that are not constant")
-        return other.scaled(self.constant) if other.coefficients else self.scaled(other.constant)
-
-    def __truediv__(self, other: Linear) -> Linear:
-        if other.coefficients or not other.constant:
-            raise Unprovable("it divides by zero or by a variable")
-        return self.scaled(1 / other.constant)
-
     def scaled(self, factor: fmpq) -> Linear:
         if factor == ONE:
             return self
@@ -92,4 +106,4 @@ class Linear:
         return Linear(coefficients, factor * self.constant)
 
     def __call__(self, x: Sequence[fmpq]) -> fmpq:
-        return sum((value * x[column] for column, value in self.coefficients.items()), self.constant)
+        return sum(map(mul, self.coefficients.values(), map(x.__getitem__, self.coefficients)), self.constant)

@@ -1,0 +1,1 @@
+"""All that a proof relies on, and its file. Nothing here imports cvxpy or a solver, or searches."""

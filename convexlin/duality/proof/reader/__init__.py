@@ -1,0 +1,1 @@
+"""A cvxpy expression tree as a conic problem with rational coefficients."""
