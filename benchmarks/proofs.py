@@ -1,5 +1,9 @@
-"""Time and width of `verify(prove=True)`. Run: python benchmarks/proofs.py [ROWS COLUMNS]"""
+"""CPU time and width of `verify(prove=True)`.
 
+Run: python benchmarks/proofs.py [ROWS COLUMNS], or python benchmarks/proofs.py GALLERY.py
+"""
+
+import runpy
 import sys
 import time
 
@@ -29,18 +33,37 @@ def problems(n, d):
         "QP",
         cp.Problem(cp.Minimize(cp.quad_form(x, X.T @ X / n) + 9 * c @ x), [X @ x <= h, cp.sum(x) == 0.1]),
     )
+    yield "Fisher", cl.fisher_lda(X, y)
+    yield "maximum entropy", cl.max_entropy(X, np.average(X, axis=0, weights=h))
+    yield "conditional entropy", cl.conditional_max_entropy(X, y)
 
 
-def main(n=500, d=30):
-    print(f"{n} × {d}\n{'problem':20} {'seconds':>8} {'relative width':>15}")
-    for name, problem in problems(n, d):
+def gallery(path):
+    """The DCP problems of a file whose GALLERY maps names to functions that make them."""
+    made = ((name, make()) for name, make in runpy.run_path(path)["GALLERY"].items())
+    return ((name, problem) for name, problem in made if problem.is_dcp())
+
+
+def main(named):
+    cl.verify(cp.Problem(cp.Minimize(cp.abs(cp.Variable(value=0.0)))), prove=True)  # pays for the imports
+    print(f"{'problem':22} {'seconds':>8} {'relative width':>15}")
+    rows = []
+    for name, problem in named:
         cl.solve(problem)
-        start = time.perf_counter()
+        start = time.process_time()
         report = cl.verify(problem, prove=True)
-        seconds = time.perf_counter() - start
-        width = f"{report.gap / abs(report.value):15.0e}" if report.proved else f"  {report.proof_note}"
-        print(f"{name:20} {seconds:8.2f} {width}")
+        seconds = time.process_time() - start
+        width = report.gap and report.gap / max(abs(report.lower), abs(report.upper))
+        print(
+            f"{name:22} {seconds:8.2f} " + (f"{width:15.0e}" if report.proved else f"  {report.proof_note}")
+        )
+        rows.append((seconds, width if report.proved else np.nan))
+    times, widths = np.transpose(rows)
+    print(f"{'median':22} {np.median(times):8.2f} {np.nanmedian(widths):15.0e}")
+    print(f"{'worst':22} {times.max():8.2f} {np.nanmax(widths):15.0e}")
+    print(f"proved {np.isfinite(widths).sum()} of {len(rows)}")
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    arguments = sys.argv[1:] or [500, 30]
+    main(gallery(*arguments) if len(arguments) == 1 else problems(*map(int, arguments)))

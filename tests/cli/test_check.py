@@ -110,6 +110,8 @@ def test_only_the_true_status_passes(folder, texts, name):
     [
         ("optimal", ("claim", "lower"), 7.0, 0),
         ("optimal", ("claim", "upper"), None, 0),
+        ("optimal", ("claim", "lower"), "-inf", 0),
+        ("optimal", ("claim", "lower"), "inf", 1),
         ("optimal", ("claim", "lower"), np.nextafter(7.5, 8), 1),
         ("optimal", ("claim", "upper"), 7.4999, 1),
         ("optimal", ("claim", "point", 0), 2.6, 1),

@@ -10,18 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from convexlin.duality.proof.checker.check import bracket, outward
-from convexlin.duality.proof.checker.exact import Unprovable
+from convexlin.duality.proof.checker.exact import OUT_OF_RANGE, Unprovable
 from convexlin.duality.proof.checker.statement import Evidence
 from convexlin.duality.proof.prover.numeric import floats
 from convexlin.duality.proof.prover.search import Prover
-from convexlin.duality.proof.reader.tree import Reader
+from convexlin.duality.proof.reader.tree import ROUNDED_SUM, Reader
 from convexlin.duality.report import Report, Status
 
 if TYPE_CHECKING:
     from convexlin.duality.program.translation import Translation
 
 AS_GIVEN = "in exact arithmetic for the data as given"
-OUT_OF_RANGE = "a value is beyond the range of a double"
 ROUNDED_SUMS = " Repeated entries of a sparse matrix, which cvxpy had added, are enclosed to their rounding."
 
 
@@ -72,7 +71,7 @@ def proved(report: Report, prover: Prover) -> Report:
             report, message="Undecided in floating point, but the bracket on the optimum is proved."
         )
     note = f"The bracket holds {AS_GIVEN}, rounded outward."
-    note += ROUNDED_SUMS * any(name.startswith("rounded_sum#") for name in prover.statement.names)
+    note += ROUNDED_SUMS * any(name.startswith(f"{ROUNDED_SUM}#") for name in prover.statement.names)
     return replace(_with_bounds(report, lower, upper), proved=True, proof_note=note, _evidence=evidence)
 
 

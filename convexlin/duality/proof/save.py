@@ -9,13 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from flint import fmpq
 
 from convexlin.duality.proof.checker.check import bracket, check, outward, status
-from convexlin.duality.proof.checker.exact import ZERO, Unprovable, rational
+from convexlin.duality.proof.checker.exact import OUT_OF_RANGE, Unprovable, rational
 from convexlin.duality.proof.checker.file import Certificate, Malformed, dumps, loads
 from convexlin.duality.proof.checker.statement import Claim
-from convexlin.duality.proof.prove import OUT_OF_RANGE, proved, prover_for
+from convexlin.duality.proof.prove import ROUNDED_SUMS, proved, prover_for
 from convexlin.duality.proof.prover.search import Prover
 from convexlin.duality.proof.reader.tree import Reader
 from convexlin.duality.proof.source import Source
@@ -45,20 +44,21 @@ def _certificate(report: Report, source: Source) -> Certificate:
     if report.status == Status.UNATTAINED:
         raise Unprovable("a certificate cannot show that an optimum is unattained")
     reader, evidence = Reader(source.problem(), source.parameters()), report._evidence
-    if evidence is None:
+    # Pickling hides which sparse entries were sums, so the problem may not read as it did for the evidence.
+    if evidence is None or ROUNDED_SUMS in (report.proof_note or ""):
         exact = proved(report, prover_for(report, reader, source.values, report.multipliers))
         if exact.status != report.status:
             raise Unprovable(exact.message.removeprefix("Undecided: "))
         if (evidence := exact._evidence) is None:
             raise Unprovable(str(exact.proof_note).removeprefix("Not proved: "))
     bounds = bracket(reader.statement, evidence)
-    lower, upper = outward(bounds)
-    claim = Claim(str(report.status), _finite_or(lower, -math.inf), _finite_or(upper, math.inf))
+    lower, upper = (rational(end) if math.isfinite(end) else end for end in outward(bounds))
+    claim = Claim(str(report.status), lower, upper)
     if report.status not in (Status.OPTIMAL, Status.NOT_OPTIMAL):
         return Certificate(reader.statement, evidence, claim)
     if (point := Prover(reader, source.values, {}).completed_point()) is None:
         raise Unprovable("the variables held no point at which the objective is finite")
-    claim = replace(claim, point=point, tolerance=rational(report.tol), absolute_tolerance=ZERO)
+    claim = replace(claim, point=point, tolerance=rational(report.tol))
     for share in ABSOLUTE_SHARES[:: 1 if report.status == Status.OPTIMAL else -1]:
         claim = replace(claim, absolute_tolerance=rational(share * report.tol))
         if status(reader.statement, bounds, claim) == claim.status:
@@ -66,7 +66,3 @@ def _certificate(report: Report, source: Source) -> Certificate:
     raise Unprovable(
         f'the optimum is bracketed, but the point is not shown to be "{claim.status}" within tol'
     )
-
-
-def _finite_or(bound: float, infinity: float) -> fmpq | float:
-    return rational(bound) if math.isfinite(bound) else infinity

@@ -14,6 +14,7 @@ from flint import arb, ctx, fmpq
 ZERO, ONE = fmpq(0), fmpq(1)
 RANGE_BITS = 1200  # enclosures stay within 2^±1200, a little beyond the doubles
 LARGEST_DOUBLE = fmpq(int(sys.float_info.max))
+OUT_OF_RANGE = "a value is beyond the range of a double"
 
 Interval = tuple[fmpq, fmpq]
 

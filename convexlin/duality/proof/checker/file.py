@@ -74,8 +74,10 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Linear):
         columns, entries = list(value.coefficients), list(map(plain_number, value.coefficients.values()))
         return {"columns": columns, "coefficients": entries, "constant": plain_number(value.constant)}
-    if isinstance(value, dict):  # an infinite bound, like anything absent, is left out
-        return {key: _plain(item) for key, item in value.items() if not isinstance(item, float | None)}
+    if isinstance(value, float):
+        return str(value)  # an infinite bound
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
     return [_plain(item) for item in value] if isinstance(value, list) else value
 
 
@@ -174,12 +176,15 @@ class _Parser:
     def claim(self, value: Any) -> Claim:
         _object(value, "claim", "status", "lower upper point tolerance absolute_tolerance")
         _require(value["status"] in STATUSES, f"the claim's status must be one of {', '.join(STATUSES)}")
+        infinite: dict[str, Any] = {
+            key: float(value[key]) for key in ("lower", "upper") if value.get(key) in ("inf", "-inf")
+        }
         parts: dict[str, Any] = {
             key: self.vector(part, key, self.width) if key == "point" else self.number(part, key)
             for key, part in value.items()
-            if key != "status" and part is not None
+            if key != "status" and part is not None and key not in infinite
         }
-        claim = Claim(value["status"], **parts)
+        claim = Claim(value["status"], **parts, **infinite)
         in_range = 0 <= claim.absolute_tolerance <= claim.tolerance < 1
         _require(in_range, "the claim must have 0 ≤ absolute_tolerance ≤ tolerance < 1")
         return claim

@@ -50,12 +50,13 @@ class Listing:
     def claim(self, claim: Claim) -> Iterator[str]:
         yield f"claim: {claim.status} ({MEANINGS[claim.status]})"
         lower, upper = (e if isinstance(e, float) else self._number(e) for e in (claim.lower, claim.upper))
-        if isinstance(lower, str) or isinstance(upper, str):
-            yield f"  {lower} ≤ optimum ≤ {upper}"
+        yield f"  {lower} ≤ optimum ≤ {upper}"
         if claim.point is not None:
             relative, absolute = map(self._number, (claim.tolerance, claim.absolute_tolerance))
             yield f"  tolerances: {relative} relative, {absolute} absolute. The point:"
-            yield from (f"    {n} = {self._number(v)}" for n, v in zip(self.names, claim.point, strict=True))
+            products = {product.column for product in self.statement.products}
+            for j in sorted(set(range(len(self.names))) - products):
+                yield f"    {self.names[j]} = {self._number(claim.point[j])}"
 
     def _block(self, block: Block) -> Iterator[str]:
         if block.is_linear:
@@ -83,7 +84,8 @@ class Listing:
             yield from (f"  [{', '.join(rows[start:stop])}]" for start, stop in pairwise(starts))
 
     def _relation(self, row: Linear, is_equality: bool) -> str:
-        row, sign = (-row, "≤") if next(iter(row.coefficients.values()), 0) < 0 else (row, "≥")
+        signs = {entry > 0 for entry in row.coefficients.values()}
+        row, sign = (-row, "≤") if signs == {False} or (len(signs) == 2 and row.constant > 0) else (row, "≥")
         left, right = self._row(Linear(row.coefficients)), self._number(-row.constant)
         return f"{left} {'=' if is_equality else sign} {right}"
 

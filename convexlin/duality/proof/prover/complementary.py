@@ -11,8 +11,8 @@ from convexlin.duality.proof.prover.numeric import Numeric, nearest_solution
 ACTIVE = 1e-9  # a constraint this near its boundary, relative to its size, may have a multiplier
 
 
-def complementary(numeric: Numeric, x: np.ndarray, start: np.ndarray) -> np.ndarray | None:
-    """y = Σ λ·normal with Aᵀy = c and λ ≥ 0, near `start`. None where a cone has no one normal."""
+def complementary(numeric: Numeric, x: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """y = Σ λ·normal with Aᵀy = c and λ ≥ 0, near `start`. Where a cone has no one normal, y is free."""
     s, (sizes, units) = numeric.A @ x + numeric.b, numeric.sizes(x)
     # A row whose terms all vanish is also measured against the largest entry of x, if it had a multiplier.
     was_active = (start > 0) & (s <= ACTIVE * abs(numeric.A).sum(axis=1) * np.abs(x).max(initial=0))
@@ -23,8 +23,11 @@ def complementary(numeric: Numeric, x: np.ndarray, start: np.ndarray) -> np.ndar
     for block, at in numeric.curved():
         normal = _normal(block, s[at])
         if normal is None or not np.isfinite(normal).all():
-            return None
-        if normal @ paired[at] <= ACTIVE * (np.abs(normal) @ sizes[at]):
+            rows += range(at.start, at.stop)
+            columns += range(len(signed), len(signed) + len(block.rows))
+            entries += [1.0] * len(block.rows)
+            signed += [False] * len(block.rows)
+        elif normal @ paired[at] <= ACTIVE * (np.abs(normal) @ sizes[at]):
             rows += range(at.start, at.stop)
             columns += [len(signed)] * len(normal)
             entries += normal.tolist()

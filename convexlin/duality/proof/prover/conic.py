@@ -9,13 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from convexlin.duality.proof.checker.cones import side, triangle
-from convexlin.duality.proof.checker.exact import Unprovable
+from convexlin.duality.proof.checker.exact import OUT_OF_RANGE, Unprovable
 from convexlin.duality.proof.checker.statement import Block
 from convexlin.duality.proof.prover.numeric import Numeric, matrix_of
 
 TOLERANCE = 1e-14  # more than it can reach, so it stops when it makes no more progress
-LARGEST_SIDE = 80  # each iteration factors a dense matrix with a row for each entry of the triangle
-STEP = 0.6  # of the way to the boundary; longer steps lose two digits of feasibility at the end
+LARGEST_SIDE = 60  # each iteration factors a dense matrix with a row for each entry of the triangle
+# Of the way to the boundary, in each attempt. Long steps lose feasibility at the end; short ones can stall.
+STEPS = (0.8, 0.6, 0.95)
 LEVEL = 1e-3  # how far from the optimum, relatively, an interior point may lie
 
 
@@ -42,8 +43,8 @@ class Conic:
         self.worth = 1.0 if near is None else float(np.abs(self.c).max(initial=0.0)) or 1.0
         self.c /= self.worth
 
-    def optimum(self) -> Answer:
-        status, x, z = _solve(self.c, self.A, self.b, self.cones)
+    def optimum(self, step: float = STEPS[0]) -> Answer:
+        status, x, z = _solve(self.c, self.A, self.b, self.cones, step)
         return Answer(status, x * self.units, self.back.T @ z * self.worth)
 
     def primal_interior(self, x: np.ndarray) -> np.ndarray:
@@ -66,9 +67,11 @@ class Conic:
         return LEVEL * (terms if terms > 1e-6 else 1.0)
 
 
-def _solve(c: np.ndarray, A: Any, b: np.ndarray, cones: list[Any]) -> tuple[str, np.ndarray, np.ndarray]:
+def _solve(
+    c: np.ndarray, A: Any, b: np.ndarray, cones: list[Any], step: float = 0.95
+) -> tuple[str, np.ndarray, np.ndarray]:
     if not (np.isfinite(c).all() and np.isfinite(A.data).all() and np.isfinite(b).all()):
-        raise Unprovable("a value is beyond the range of a double")
+        raise Unprovable(OUT_OF_RANGE)
     if not len(b) or not len(c):
         return "DualInfeasible" if c.any() else "Solved", -c, np.zeros(len(b))
     settings = clarabel.DefaultSettings()
@@ -77,7 +80,7 @@ def _solve(c: np.ndarray, A: Any, b: np.ndarray, cones: list[Any]) -> tuple[str,
     settings.tol_infeas_abs = settings.tol_infeas_rel = 1e-11
     settings.iterative_refinement_abstol = settings.iterative_refinement_reltol = 1e-15
     settings.max_threads = 1
-    settings.max_step_fraction = STEP
+    settings.max_step_fraction = step
     P = sparse.csc_matrix((len(c), len(c)))
     try:
         solution = clarabel.DefaultSolver(P, c, sparse.csc_matrix(-A), b, cones, settings).solve()
@@ -97,7 +100,7 @@ def _form(block: Block, sizes: np.ndarray) -> tuple[Any, Any, Any]:
         return clarabel.SecondOrderConeT(n), T, T
     if block.cone == "semidefinite":
         if side(n) > LARGEST_SIDE:
-            raise Unprovable(f"it has a semidefinite block of more than {LARGEST_SIDE} rows")
+            raise Unprovable(f"it needs a solve with a semidefinite block of more than {LARGEST_SIDE} rows")
         T = _diagonal(np.array([1 if i == j else np.sqrt(2) for i, j in triangle(n)]) / sizes)
         return clarabel.PSDTriangleConeT(side(n)), T, T
     if block.cone == "exponential":  # dividing z by k takes y·log k from x

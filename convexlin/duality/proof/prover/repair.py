@@ -12,7 +12,7 @@ import numpy as np
 from flint import fmpq, fmpq_mat
 from scipy import linalg, optimize, sparse
 
-from convexlin.duality.proof.checker.exact import ZERO, Linear, Unprovable, rational
+from convexlin.duality.proof.checker.exact import OUT_OF_RANGE, ZERO, Linear, Unprovable, rational
 
 LARGEST_CORE = 400  # equations that must be solved together in rational arithmetic
 SMALL_CORE = 100  # with more, short equations are first eliminated one by one
@@ -50,6 +50,8 @@ class _Sketch:
         self.error = float(np.abs(self.residuals).max(initial=0))
         heights = np.array([float(values[unknown]) for unknown in self.unknowns.tolist()]) / self.units
         self.room = np.where(self.signed, heights, np.inf)
+        if not (np.isfinite(scaled).all() and np.isfinite(self.error)) or np.isnan(self.room).any():
+            raise Unprovable(OUT_OF_RANGE)
 
 
 def repaired(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial
 from itertools import chain
 from typing import Any
 
@@ -12,19 +11,21 @@ import numpy as np
 from flint import fmpq_mat
 
 from convexlin.duality.proof.checker.check import Rejected, bracket, homogeneous, relaxed_along
-from convexlin.duality.proof.checker.cones import absorbed
+from convexlin.duality.proof.checker.cones import absorbed, side
 from convexlin.duality.proof.checker.exact import ONE, ZERO, Linear, Unprovable, rational
 from convexlin.duality.proof.checker.statement import Block, Cone, Evidence, Statement, Vector
 from convexlin.duality.proof.prover.complementary import complementary
-from convexlin.duality.proof.prover.conic import Answer, Conic
+from convexlin.duality.proof.prover.conic import STEPS, Answer, Conic
+from convexlin.duality.proof.prover.diagonal import dual_guesses, primal_guesses
 from convexlin.duality.proof.prover.numeric import Numeric, floats
 from convexlin.duality.proof.prover.repair import LARGEST_CORE
 from convexlin.duality.proof.prover.sides import FACES, Dual, Primal, with_rules
 from convexlin.duality.proof.reader.tree import Reader
+from convexlin.inputs.arrays import as_dense
 
 POLISHED, TIGHT = 1e-11, 1e-10  # relative widths that end the search, before and after the first solve
 NEAR_ZERO = 1e-13  # the size against which a bracket round zero is measured
-ATTEMPTS, GRID = 3, 60
+GRID = 60  # divisible by the small integers
 
 
 class Prover:
@@ -43,9 +44,13 @@ class Prover:
         primal, dual, near = self.primal, self.dual, None
         if self.x is not None and self.has_rules:
             near = floats(self.x)
-            primal.start(self.x)
-            dual.offer(complementary(self.numeric, near, self.y))
-        for attempt in range(ATTEMPTS):
+            y, has_matrix = (
+                complementary(self.numeric, near, self.y),
+                self.numeric.of_cone("semidefinite").any(),
+            )
+            primal.start(self.x, primal_guesses(self.numeric, near) if has_matrix else ())
+            dual.offer(y, dual_guesses(self.numeric, near, y) if has_matrix else ())
+        for attempt in range(len(STEPS)):
             if self._is_within(TIGHT if attempt else POLISHED):
                 break
             try:
@@ -106,11 +111,10 @@ class Prover:
         """One solve, unscaled at first, and what it proposes. Returns the next point to scale by."""
         numeric, primal, dual = self.numeric, self.primal, self.dual
         conic = Conic(numeric, (np.zeros(numeric.width) if near is None else near) if attempt else None)
-        status, x, y = conic.optimum()
+        status, x, y = conic.optimum(STEPS[attempt])
         if "Infeasible" in status or not (np.isfinite(x).all() and np.isfinite(y).all()):
             return None if attempt else near
-        above = cache(partial(conic.primal_interior, x))
-        below = cache(lambda: dual.projected(conic.dual_interior(x)))
+        above, below = map(conic.primal_interior, [x]), map(dual.projected, map(conic.dual_interior, [x]))
         if near is not None and not attempt:
             if primal.best is None:
                 primal.offer(near, above)
@@ -136,7 +140,7 @@ class Prover:
     def _columns(self, values: Mapping[str, Any] | None, with_atoms: bool = True) -> Vector | None:
         if not values and self.reader.entries:
             return None
-        arrays = {name: np.asarray(value, dtype=float) for name, value in (values or {}).items()}
+        arrays = {name: np.asarray(as_dense(value), dtype=float) for name, value in (values or {}).items()}
         try:
             x = [rational(float(arrays[name][at])) for name, at in self.reader.entries]
             x += [ZERO] * (self.numeric.width - len(x))
@@ -148,11 +152,17 @@ class Prover:
         y = np.zeros(len(self.numeric.b))
         for block, at in zip(self.reader.constraints, self.numeric.places, strict=False):
             kept, given = self.reader.kept.get(block.label), multipliers.get(block.label, ())
-            if kept is not None and np.size(given) == kept.size and kept.sum() == len(block.rows):
-                y[at] = np.nan_to_num(
-                    np.reshape(np.asarray(given, dtype=float), kept.shape)[kept], posinf=0, neginf=0
-                )
-        return y
+            if (
+                block.is_linear
+                and kept is not None
+                and np.size(given) == kept.size
+                and kept.sum() == len(block.rows)
+            ):
+                y[at] = np.reshape(given, kept.shape)[kept]
+            elif block.cone == "semidefinite" and np.shape(given) == (side(len(block.rows)),) * 2:
+                Y = np.asarray(given)
+                y[at] = (Y + Y.T - np.diag(Y.diagonal()))[np.tril_indices(len(Y))]
+        return np.nan_to_num(y, posinf=0, neginf=0)
 
 
 def _answers(numeric: Numeric) -> Iterator[Answer]:

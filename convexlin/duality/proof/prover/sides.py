@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -33,9 +33,6 @@ TILT = fmpq(1, 2**80)
 class Found(NamedTuple):
     bound: fmpq
     vectors: list[Vector]
-
-
-Interior = Callable[[], np.ndarray]
 
 
 class Side(ABC):
@@ -64,14 +61,19 @@ class Side(ABC):
             return False
         return True
 
-    def offer(self, proposal: np.ndarray | None, interior: Interior | None = None, face: float = 0.0) -> bool:
-        """Whether it gave a bound, if need be by mixing in the least share of an interior point that does."""
-        if proposal is None or (vector := next(self._repairs(proposal, [face]), None)) is None:
+    def offer(self, proposal: np.ndarray, interior: Iterable[np.ndarray] = (), face: float = 0.0) -> bool:
+        """Whether it gave a bound, if need be by mixing in the least share of an interior point that does.
+
+        `interior` is read only then, so it may be a generator that costs a solve. The last point is kept.
+        """
+        if (vector := next(self._repairs(proposal, [face]), None)) is None:
             return False
         if self.accepts(vector):
             return True
-        if self._inside is None and interior is not None:
-            self._inside = next(filter(self.accepts, self._repairs(interior(), FACES)), None)
+        if found := next(
+            (v for guess in interior for v in self._repairs(guess, FACES) if self.accepts(v)), None
+        ):
+            self._inside = found
         if self._inside is None:
             return False
         low, high = 0, len(SHARES)
@@ -112,12 +114,12 @@ class Primal(Side):
         is_zero = numeric.of_cone("zero")
         self.unsure = [i for i, row in rows if products and is_zero[i] and products & row.coefficients.keys()]
 
-    def start(self, x: Vector) -> None:
+    def start(self, x: Vector, interior: Iterable[np.ndarray] = ()) -> None:
         """From a point whose atoms' columns are already set."""
         try:
             self.keep(Found(upper_bound(self.statement, [x]), [x]))
         except Rejected:
-            self.offer(floats(x))
+            self.offer(floats(x), interior)
 
     def exact(self, proposal: np.ndarray, face: float) -> Vector | None:
         numeric, is_zero = self.numeric, self.numeric.of_cone("zero")

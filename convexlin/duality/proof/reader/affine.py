@@ -110,10 +110,17 @@ def _matmul(reader: Reader, left: Any, right: Any) -> np.ndarray:
     operand = np.atleast_2d(reader.rows(right).T if on_left else reader.rows(left))
     widths = np.array([[len(row.coefficients) or 1 for row in vector] for vector in operand]).sum(axis=0)
     require_small(int(widths[[j for line in lines for j in line.coefficients]].sum()))
-    rows = [
-        Linear.combination((entry, vector[j]) for j, entry in line.coefficients.items())
-        for vector in operand.tolist()
-        for line in lines
-    ]
-    product = array_of(rows, (len(operand), len(lines)))
+    product = array_of([_applied(lines, vector) for vector in operand.tolist()], (len(operand), len(lines)))
     return product.T if on_left else product
+
+
+def _applied(lines: list[Linear], vector: list[Linear]) -> list[Linear]:
+    columns = [
+        j for row in vector for j, entry in row.coefficients.items() if entry == 1 and not row.constant
+    ]
+    if len(set(columns)) == len(vector) and all(len(row.coefficients) == 1 for row in vector):
+        # The vector is a variable, so the lines need only their columns renamed.
+        return [Linear({columns[j]: entry for j, entry in line.coefficients.items()}) for line in lines]
+    return [
+        Linear.combination((entry, vector[j]) for j, entry in line.coefficients.items()) for line in lines
+    ]

@@ -71,13 +71,14 @@ class Builder:
 
     def column(self, rule: Rule | None = None, name: str | None = None) -> Linear:
         require_small(len(self.names))
-        if name is None:
-            self._counts[self.atom] += 1
-            name = f"{self.atom}#{self._counts[self.atom]}"
         if rule is not None:
             self.rules[len(self.names)] = rule
-        self.names.append(name)
+        self.names.append(self._fresh(self.atom) if name is None else name)
         return Linear({len(self.names) - 1: ONE})
+
+    def _fresh(self, stem: str) -> str:
+        self._counts[stem] += 1
+        return f"{stem}#{self._counts[stem]}"
 
     def require(self, cone: Cone, rows: list[Linear], only_for: Linear | None = None, **data: Any) -> None:
         """`only_for` is a column that can always meet the block, which is dropped if nothing else uses it."""
@@ -108,7 +109,8 @@ class Builder:
         self.products.append(product)
         if row is UNIT:
             self._enclosed[product.column] = bounds
-        return self.column(Rule(lambda value: product.middle * value, [row], is_rational=True))
+        rule = Rule(lambda value: product.middle * value, [row], is_rational=True)
+        return self.column(rule, None if row is UNIT and self.atom else self._fresh("product"))
 
     def times(self, a: Linear, b: Linear) -> Linear:
         if not (a.coefficients and b.coefficients):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from flint import fmpq
 from scipy import sparse
 
-from convexlin.duality.proof.checker.exact import Interval, rational
+from convexlin.duality.proof.checker.exact import ZERO, Interval, rational
 from convexlin.duality.proof.reader.builder import require_small
 
 Index = tuple[int, ...]
@@ -37,20 +36,27 @@ def stored_entries(value: Any) -> dict[Index, fmpq]:
     stored = value.tocoo() if sparse.issparse(value) else sparse.coo_array(np.asarray(value, dtype=float))
     require_small(stored.nnz)
     places = zip(*(axis.tolist() for axis in stored.coords), strict=True)
-    entries: dict[Index, fmpq] = defaultdict(fmpq)
-    for at, entry in zip(places, stored.data.astype(float).tolist(), strict=True):
-        entries[at] += rational(entry)
-    return {at: entry for at, entry in entries.items() if entry}
+    pairs = list(zip(places, map(rational, stored.data.astype(float).tolist()), strict=True))
+    if len(entries := dict(pairs)) < len(pairs):
+        entries = dict.fromkeys(entries, ZERO)
+        for at, entry in pairs:
+            entries[at] += entry
+    return (
+        entries
+        if stored.data.all() and len(entries) == len(pairs)
+        else {at: e for at, e in entries.items() if e}
+    )
 
 
-def additions(value: Any) -> int:
+def additions(leaf: cp.Expression) -> int:
     """How many repeated entries scipy has already added in floating point, as it does in a cvxpy Constant.
 
     The terms are lost. All that shows is the room for them, left in the buffer under the data.
     """
-    if not sparse.issparse(value) or not isinstance(buffer := value.data.base, np.ndarray):
+    if not (isinstance(leaf, cp.Constant) and sparse.issparse(leaf.value)):
         return 0
-    return max(buffer.size - value.data.size, 0)
+    data = leaf.value.data
+    return max(data.base.size - data.size, 0) if isinstance(data.base, np.ndarray) else 0
 
 
 def before_rounding(entry: fmpq, count: int) -> Interval:

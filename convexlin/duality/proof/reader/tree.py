@@ -8,7 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.promote import Promote
-from cvxpy.atoms.affine.wraps import Wrap
+from cvxpy.atoms.affine.wraps import nsd_wrap, psd_wrap
 from cvxpy.constraints import Equality, Inequality
 from cvxpy.expressions.leaf import Leaf
 from scipy import sparse
@@ -23,6 +23,8 @@ from convexlin.duality.proof.reader.builder import NOTHING, Builder, require_sma
 from convexlin.duality.proof.reader.leaves import additions, before_rounding, free_entries, stored_entries
 from convexlin.duality.proof.reader.spectral import lower_triangle
 from convexlin.duality.proof.source import parameter_value
+
+ROUNDED_SUM = "rounded_sum"
 
 
 class Reader(Builder):
@@ -65,11 +67,13 @@ class Reader(Builder):
 
     def rational_rows(self, matrix: Any, transposed: bool = False) -> list[Linear] | None:
         """A constant matrix, or a vector as one row, without filling in sparse data. None if irrational."""
-        if isinstance(matrix, Wrap) or (isinstance(matrix, cp.transpose) and matrix.axes is None):
+        if isinstance(matrix, psd_wrap | nsd_wrap) or (
+            isinstance(matrix, cp.transpose) and matrix.axes is None
+        ):
             return self.rational_rows(matrix.args[0], transposed != isinstance(matrix, cp.transpose))
-        if isinstance(matrix, Leaf) and matrix.ndim == 2 and not additions(value := self._value(matrix)):
+        if isinstance(matrix, Leaf) and matrix.ndim == 2 and not additions(matrix):
             lines = [Linear({}) for _ in range(matrix.shape[transposed])]
-            for at, entry in stored_entries(value).items():
+            for at, entry in stored_entries(self._value(matrix)).items():
                 lines[at[transposed]].coefficients[at[not transposed]] = entry
             return lines
         rows = self.rows(matrix)
@@ -105,9 +109,10 @@ class Reader(Builder):
             if kind == "PowCone3D":
                 cones = zip(*flat, alpha.flat, strict=True)
                 return [Block(label, "power", [x, y, z], a.constant) for x, y, z, a in cones]
-            self.atom = "geo_mean"
+            outer, self.atom = self.atom, "geo_mean"
             cones = zip(by_cone(arguments[0], last.size), by_cone(alpha, last.size), last.flat, strict=True)
             means = [(weighted_mean(self, x, [a.constant for a in weights]), z) for x, weights, z in cones]
+            self.atom = outer
             return [Block(label, "nonnegative", [mean - z, mean + z]) for mean, z in means]
         raise Unprovable(f"it has a {kind} constraint, which proofs do not cover")
 
@@ -148,9 +153,11 @@ class Reader(Builder):
             return self._variables[leaf.id]
         if not sparse.issparse(value := self._value(leaf)):
             return [Linear({}, rational(entry)) for entry in np.asarray(value, dtype=float).ravel().tolist()]
-        rows, count, self.atom = np.full(leaf.shape, NOTHING), additions(value), "rounded_sum"
+        rows, count = np.full(leaf.shape, NOTHING), additions(leaf)
+        outer, self.atom = self.atom, ROUNDED_SUM
         for at, entry in stored_entries(value).items():
             rows[at] = self.enclosed(before_rounding(entry, count))
+        self.atom = outer
         return rows
 
     def _value(self, leaf: Any) -> Any:
