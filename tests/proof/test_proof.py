@@ -16,7 +16,7 @@ from scipy import sparse
 
 import convexlin as cl
 from convexlin.duality.proof.checker.exact import rational
-from convexlin.duality.proof.prover import sides
+from convexlin.duality.proof.prover import conic, search, sides
 from convexlin.duality.proof.reader import builder
 from tests import maros
 
@@ -266,6 +266,28 @@ def test_a_repair_is_checked_and_not_believed(monkeypatch):
     monkeypatch.setattr(sides, "repaired", lambda equations, start, *rest: start)
     report = proof(cl.svm_primal(X, y))
     assert not report.proved and "exactly feasible" in report.proof_note
+
+
+@pytest.mark.parametrize("name", ["svm", "fisher", "maximum entropy", "nested"])
+def test_proposals_that_are_noise_give_no_false_bound(monkeypatch, name):
+    truth, noise = proof(problem := COVERED[name]()), np.random.default_rng(0)
+
+    def shaken(numeric, x, start):
+        return complementary(numeric, x, start) * noise.normal(1, 0.01, len(start))
+
+    complementary = search.complementary
+    monkeypatch.setattr(search, "complementary", shaken)
+    monkeypatch.setattr(
+        conic, "_solve", lambda c, A, b, *rest: ("Solved", noise.random(len(c)), noise.random(len(b)))
+    )
+    report = cl.verify(problem, prove=True)
+    assert not report.proved or (report.lower <= truth.upper and truth.lower <= report.upper)
+
+
+def test_a_semidefinite_pair_is_proved_without_a_solve(monkeypatch):
+    monkeypatch.setattr(conic, "LARGEST_SIDE", 0)
+    assert proof(cl.fisher_lda(X, y)).proved
+    assert "needs a solve" in proof(cp.Problem(Max(cp.log_det(S) - cp.trace(S)))).proof_note
 
 
 def test_infeasible_only_in_exact_arithmetic():

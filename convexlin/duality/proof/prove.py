@@ -157,9 +157,11 @@ def _with_bounds(report: Report, lower: float, upper: float) -> Report:
 
 def _inconclusive(report: Report, reason: str, lower: float, upper: float) -> Report:
     """Nothing that rested on the refuted certificates is kept."""
+    no_value = inf if report.sense == "minimize" else -inf
     report = replace(
         report,
         status=Status.INCONCLUSIVE,
+        value=no_value if report.status == Status.UNBOUNDED else report.value,
         message=f'Undecided: floating point gave "{report.status}", but in exact arithmetic {reason}.',
         strong_duality="unknown",
         slater="unknown",
