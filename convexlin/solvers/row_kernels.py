@@ -81,10 +81,10 @@ def add_row_sums(
 ) -> None:
     """out[k] += Σ_i values[k, i]·a_i over a range of rows: those whose value is not zero, four at a time."""
     d = X.shape[1]
-    sums, used = np.zeros((values.shape[0], d + 1)), np.empty(CHUNK_ROWS + 1, np.int64)
+    total, used = np.empty(d + 1), np.empty(CHUNK_ROWS + 1, np.int64)
     for first in range(start, stop, CHUNK_ROWS):
         for k in range(values.shape[0]):
-            total, count = sums[k], 0
+            total[:], count = 0.0, 0  # each chunk starts afresh: round-off grows with a sum's length
             for i in range(first, min(first + CHUNK_ROWS, stop)):
                 used[count] = i
                 count += values[k, i] != 0
@@ -105,9 +105,8 @@ def add_row_sums(
                         v0 * (X[i0, j] - c) + v1 * (X[i1, j] - c) + v2 * (X[i2, j] - c) + v3 * (X[i3, j] - c)
                     )
                 total[d] += v0 + v1 + v2 + v3
-    for k in range(values.shape[0]):
-        for j in range(out.shape[1]):
-            out[k, j] += sums[k, j] * (factor[j] if j < d else 1.0)
+            for j in range(out.shape[1]):
+                out[k, j] += total[j] * (factor[j] if j < d else 1.0)
 
 
 @kernel

@@ -8,11 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from convexlin.solvers.compiling import kernel
+from convexlin.solvers.compiling import inlined, kernel
 from convexlin.solvers.registers import CACHE_LINE, prefetch
 from convexlin.solvers.threads import WORK_PER_RANGE, over_rows, total
 
 ENTRY_WORK = 5  # for one stored entry, in the units of `over_rows`
+# Round-off grows steadily along a sum of repeated values, and taking the means out afterwards magnifies it.
+# So rows are summed in short runs: long enough only for each sum's `_carry` to be a small part of the work.
+MIN_RUN_ROWS, TERMS_PER_CARRY = 32, 16
+LANES = 16
 
 Csr = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -70,17 +74,47 @@ def _fill_scores(X: Csr, start: int, stop: int, w: np.ndarray, b: np.ndarray, ou
             out[k, i] = row_dot(X, i, line) + b[k]
 
 
+@inlined
+def _run_rows(n_sums: int, terms_per_row: float) -> int:
+    return max(MIN_RUN_ROWS, int(TERMS_PER_CARRY * n_sums / terms_per_row))
+
+
+@inlined
+def _carry(run: np.ndarray, sums: np.ndarray) -> None:
+    """Move a run's sums into `sums`. What that rounds off stays for the next run, as in Kahan's sum."""
+    for j in range(len(sums)):
+        moved = sums[j] + run[j]
+        run[j] -= moved - sums[j]
+        sums[j] = moved
+
+
+@kernel
+def _sum(values: np.ndarray) -> float:
+    """In interleaved runs, which vectorise."""
+    run, total, whole = np.zeros(LANES), np.zeros(LANES), len(values) // LANES
+    for first in range(0, whole, MIN_RUN_ROWS):
+        for i in range(np.uint64(first), np.uint64(min(first + MIN_RUN_ROWS, whole))):
+            for lane in range(np.uint64(LANES)):
+                run[lane] += values[i * np.uint64(LANES) + lane]
+        _carry(run, total)
+    return total.sum() + run.sum() + values[whole * LANES :].sum()
+
+
 @kernel
 def row_sums(X: Csr, start: int, stop: int, values: np.ndarray, d: int) -> np.ndarray:
     """Σ_i values[k, i]·(x_i, 1) over a range of rows."""
-    out = np.zeros((len(values), d + 1))
+    indptr, out = X[2], np.zeros((len(values), d + 1))
+    length = _run_rows(d, 1 + indptr[-1] / (len(indptr) - 1))
     for k in range(len(values)):
-        line, total = out[k], 0.0
-        for i in range(start, stop):
-            if values[k, i] != 0:
-                add_row(X, i, values[k, i], line)
-                total += values[k, i]
-        line[d] = total
+        line, sums = out[k], np.zeros(d if stop - start > length else 0)
+        for first in range(start, stop, length):
+            for i in range(np.uint64(first), np.uint64(min(first + length, stop))):
+                if values[k, i] != 0:
+                    add_row(X, np.int64(i), values[k, i], line)
+            _carry(line, sums)
+        for j in range(len(sums)):
+            line[j] += sums[j]
+        line[d] = _sum(values[k, start:stop])
     return out
 
 
@@ -118,13 +152,20 @@ def gram(X: Csr, rows: np.ndarray, weights: np.ndarray, d: int) -> np.ndarray:
     """The lower triangle of Σ weights[t]·a aᵀ over a = (X[rows[t]], 1), for sorted indices."""
     data, indices, indptr = X
     out = np.zeros((d + 1, d + 1))
-    for t in range(len(rows)):
-        first, last = np.uint64(indptr[rows[t]]), np.uint64(indptr[rows[t] + 1])
-        for s in range(first, last):
-            value, column = weights[t] * data[s], np.uint64(indices[s])
-            line = out[column]
-            for u in range(first, s + np.uint64(1)):
-                line[np.uint64(indices[u])] += value * data[u]
-            out[d, column] += value
-        out[d, d] += weights[t]
+    per_row = 1 + indptr[-1] / (len(indptr) - 1)
+    length = _run_rows(out.size, per_row * (per_row + 1) / 2)
+    run, sums = out.reshape(out.size), np.zeros(out.size if len(rows) > length else 0)
+    for start in range(0, len(rows), length):
+        for t in range(start, min(start + length, len(rows))):
+            first, last = np.uint64(indptr[rows[t]]), np.uint64(indptr[rows[t] + 1])
+            for s in range(first, last):
+                value, column = weights[t] * data[s], np.uint64(indices[s])
+                line = out[column]
+                for u in range(first, s + np.uint64(1)):
+                    line[np.uint64(indices[u])] += value * data[u]
+                out[d, column] += value
+            out[d, d] += weights[t]
+        _carry(run, sums)
+    for j in range(len(sums)):
+        run[j] += sums[j]
     return out
