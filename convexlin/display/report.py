@@ -60,13 +60,21 @@ def summary_rows(report: Report) -> list[tuple[str, str]]:
         ("primal value", f"{number(report.value, DIGITS)} ({report.sense})"),
         (
             "dual value",
-            number(report.dual_value, DIGITS) + (" (not attained)" * (report.dual_attained is False)),
+            dual_text(report),
         ),
         *bracket_rows(report),
         ("duality", duality),
     ]
     notes = (("proof", report.proof_note), ("solver", report.solver))
     return rows + [(name, text) for name, text in notes if text]
+
+
+def dual_text(report: Report) -> str:
+    """The trivial bound is the dual's optimum only if the report says that the dual is infeasible."""
+    trivial = report.dual_value == (-math.inf if report.sense == "minimize" else math.inf)
+    if trivial and report.status != "unbounded" and report.strong_duality != "fails":
+        return "unknown"
+    return number(report.dual_value, DIGITS) + " (not attained)" * (report.dual_attained is False)
 
 
 def bracket_rows(report: Report) -> list[tuple[str, str]]:

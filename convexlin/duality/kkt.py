@@ -6,19 +6,22 @@ import numpy as np
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive
 from convexlin.duality.atoms.function import TINY
+from convexlin.duality.certify.bracket import variable_scales
 from convexlin.duality.certify.dual import DualPoint
-from convexlin.duality.certify.judgement import Judge
 from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.verdict import Verdict
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import KKT, ConstraintResiduals, Residual
 
 
-def kkt_residuals(translation: Translation, judge: Judge, dual: DualPoint, held: Array, scale: float) -> KKT:
-    """Residuals with the multipliers of `dual`; dual feasibility is that of the multipliers `held`."""
-    point, program = judge.point, translation.program
-    scale = max(scale, abs(point.value) if np.isfinite(point.value) else 0.0, TINY)
-    stationarity = _stationarity(point, dual, judge)
+def kkt_residuals(translation: Translation, verdict: Verdict, held: Array, tol: float) -> KKT:
+    """Residuals with the verdict's multipliers; dual feasibility is that of the multipliers `held`."""
+    point, program = verdict.point, translation.program
+    assert point is not None
+    dual = verdict.multipliers or DualPoint(program, np.zeros(program.height))
+    scale = max(verdict.facts.bracket.scale[-1], abs(point.value) if np.isfinite(point.value) else 0.0, TINY)
+    stationarity = _stationarity(point, dual, scale, tol)
     slackness, misfit = np.zeros(program.height), np.zeros(program.height)
     for r in program.constraints:
         products = dual.multipliers[r.rows] * point.rows[r.rows]
@@ -31,14 +34,14 @@ def kkt_residuals(translation: Translation, judge: Judge, dual: DualPoint, held:
     slackness[translation.hidden] = 0
     constraints = {
         entry.label: ConstraintResiduals(
-            *(_worst(by_row[entry.rows]) for by_row in (judge.excess, misfit, slackness))
+            *(_worst(by_row[entry.rows]) for by_row in (verdict.violations, misfit, slackness))
         )
         for entry in translation.constraints
     }
     variables = {name: _worst(placed.read(stationarity)) for name, placed in translation.variables.items()}
     return KKT(
         stationarity=max((residual.value for residual in variables.values()), default=0.0),
-        primal_feasibility=float(judge.excess.max(initial=0.0)),
+        primal_feasibility=float(verdict.violations.max(initial=0.0)),
         dual_feasibility=float(misfit.max(initial=0.0)),
         complementary_slackness=float(
             max(slackness.max(initial=0.0), _kink_gap(translation, point, dual) / scale)
@@ -48,19 +51,18 @@ def kkt_residuals(translation: Translation, judge: Judge, dual: DualPoint, held:
     )
 
 
-def _stationarity(point: PrimalPoint, dual: DualPoint, judge: Judge) -> Array:
+def _stationarity(point: PrimalPoint, dual: DualPoint, scale: float, tol: float) -> Array:
     """|∇L| over the summed sizes of its terms. A smooth rule gives its gradient; another, its slope."""
     program, state = point.program, dual.state.copy()
     for term in program.terms:
         if term.rule.smooth:
             state[term.rows] = term.rule.gradient(term.of(point.rows)).ravel()
     at_point = dual if np.array_equal(state, dual.state) else DualPoint(program, state)
-    slope = np.abs(at_point.slope)
-    near = (slope <= judge.tol * dual.slope_size).all()  # then the sizes already known will do
-    result = slope / np.maximum((dual if near else at_point).slope_size, TINY)
-    if result.max(initial=0.0) > judge.tol:  # where every term vanishes, their ratio means nothing
-        units = judge.units(point)
-        result = np.minimum(result, slope * units.columns / units.objective)
+    slope = np.abs(at_point.residual)
+    near = (slope <= tol * dual.residual_sizes).all()  # then the sizes already known will do
+    result = slope / np.maximum((dual if near else at_point).residual_sizes, TINY)
+    if result.max(initial=0.0) > tol:  # where every term vanishes, their ratio means nothing
+        result = np.minimum(result, slope * np.maximum(variable_scales(point), point.sizes) / scale)
     return np.where(np.isnan(result), np.inf, result)
 
 

@@ -10,17 +10,17 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin.cvxpy_internals import values_preserved
-from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.facts import establish
 from convexlin.duality.certify.primal import PrimalPoint
-from convexlin.duality.certify.units import natural_units
+from convexlin.duality.certify.verdict import violations
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.translation import Translation
-from convexlin.duality.report import Status
-from convexlin.duality.search.diagnosis import diagnose
+from convexlin.duality.search.dual_steps import touching
 from convexlin.duality.search.refinement import GapRefinement
+from convexlin.duality.search.strategies import Search, run
 
 Values = Mapping[str, Any] | None
-OUTSIDE = 1e-8  # a point this far outside the domain, in natural units, is outside it
+OUTSIDE = 1e-8  # a point this far outside the domain, relatively, is outside it
 
 
 class Lagrangian:
@@ -46,7 +46,7 @@ class Lagrangian:
         with self._holding([*given, *self._multipliers(multipliers)]), np.errstate(all="ignore"):
             translation = Translation(self.problem)
             at = PrimalPoint(translation.program, translation.point(translation.held_values()))
-            excess = at.excess(natural_units(at.program, at.sizes).rows)
+            excess = violations(at, translation.hidden, OUTSIDE)
             if any((excess[e.rows] > OUTSIDE).any() for e in translation.constraints if e.constraint is None):
                 return self._sense * np.inf
             return self._sense * (at.value + float(sum(term.value for term in self._terms(clip=False))))
@@ -68,9 +68,9 @@ class Lagrangian:
         program = program.with_objective(Affine.dot(cost, program.constant))
         with np.errstate(all="ignore"):
             refinement, origin = GapRefinement(program, 1e-10), PrimalPoint(program, np.zeros(program.width))
-            refinement.start(origin, DualPoint.touching(origin))
-            diagnosis = diagnose(refinement)
-        return self._sense * (-np.inf if diagnosis.outcome == Status.UNBOUNDED else diagnosis.bracket.lower)
+            refinement.start(origin, touching(origin))
+            facts = establish(program, run(Search(refinement)), refinement.tol)
+        return self._sense * facts.bracket.lower
 
     @contextmanager
     def _holding(self, values: list[tuple[cp.Variable, Array]]) -> Iterator[None]:

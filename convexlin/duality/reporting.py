@@ -1,121 +1,132 @@
-"""From the evidence to a `Report`, in the user's names and sense."""
+"""From the checker's verdict to a `Report`, in the user's names and sense."""
 
 from __future__ import annotations
+
+from typing import Any
 
 import numpy as np
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite
-from convexlin.duality.certify.dual import DualPoint
-from convexlin.duality.certify.judgement import Judge
-from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.facts import Contradiction
+from convexlin.duality.certify.verdict import Judgement, Verdict, better_point
 from convexlin.duality.kkt import kkt_residuals
 from convexlin.duality.program.affine import Array
-from convexlin.duality.program.translation import Translation
+from convexlin.duality.program.translation import Misfit, Translation
 from convexlin.duality.report import KKT, Report, Status, Witness
-from convexlin.duality.search.diagnosis import Diagnosis
 
 
 def make_report(
     translation: Translation,
-    diagnosis: Diagnosis,
-    judge: Judge | None,
+    verdict: Verdict,
     held: Array,
     tol: float,
     solver: str | None,
+    misfit: Misfit | None = None,
 ) -> Report:
-    """`judge` has the point to report on, if there is one; `held` are the multipliers that came with it."""
-    sense, bracket, own = translation.sense, diagnosis.bracket, diagnosis.own
-    status, message, witness = _conclusion(translation, diagnosis, judge)
-    lower, upper = bracket.lower, bracket.upper
-    if status in (Status.INFEASIBLE, Status.UNBOUNDED):
-        lower = upper = np.inf if status == Status.INFEASIBLE else -np.inf
-    elif lower > upper:  # by rounding alone; the hull of the two is still a bracket
-        lower, upper = upper, lower
+    """`held` are the multipliers that came with the point."""
+    sense, lower, upper, bracket = translation.sense, verdict.lower, verdict.upper, verdict.facts.bracket
+    message, witness = _conclusion(translation, verdict, tol, misfit)
     gap = 0.0 if lower == upper else upper - lower
-    value = judge.point.value if judge is not None else upper if status == Status.UNBOUNDED else np.inf
-    dual = own.bracket.dual or (own.latest and own.latest[1])
-    if status in (Status.INFEASIBLE, Status.UNBOUNDED) or dual is None:
-        dual, multipliers = DualPoint(translation.program, np.zeros(len(held))), None
-    else:
-        multipliers = dual.multipliers
+    value = verdict.point.value if verdict.point else upper if verdict.status == Status.UNBOUNDED else np.inf
+    scale = bracket.magnitude[-1] or bracket.scale[-1]
+    multipliers = verdict.multipliers.multipliers if verdict.multipliers else None
+    priced = multipliers is not None and verdict.multipliers_are_optimal
     return Report(
-        status=status,
-        message=message + _duality_note(diagnosis),
+        status=verdict.status,
+        message=message + _duality_note(verdict),
         sense="minimize" if sense > 0 else "maximize",
         tol=tol,
         value=float(sense * value + 0.0),
         lower=float(lower if sense > 0 else -upper) + 0.0,
         upper=float(upper if sense > 0 else -lower) + 0.0,
         gap=float(gap),
-        relative_gap=float(gap / bracket.scale if 0 < gap < np.inf and bracket.scale else gap),
-        dual_value=float(sense * min(diagnosis.dual_value, lower) + 0.0),
-        weak_duality=bool(bracket.lower <= bracket.upper + bracket.allowance(tol)),
-        strong_duality=diagnosis.strong_duality,
-        slater=diagnosis.slater,
-        dual_attained=diagnosis.dual_attained,
-        kkt=KKT() if judge is None else kkt_residuals(translation, judge, dual, held, bracket.scale),
+        relative_gap=float(gap / scale if 0 < gap < np.inf and scale else gap),
+        dual_value=float(sense * verdict.dual_value + 0.0),
+        weak_duality=bool(verdict.dual_value <= upper),
+        strong_duality=verdict.strong_duality,
+        slater=verdict.facts.slater,
+        dual_attained=verdict.dual_attained,
+        kkt=KKT() if verdict.point is None else kkt_residuals(translation, verdict, held, tol),
         multipliers={} if multipliers is None else translation.by_label(multipliers),
-        shadow_prices={} if multipliers is None else translation.shadow_prices(multipliers),
+        shadow_prices=translation.shadow_prices(multipliers) if priced else {},  # type: ignore[arg-type]
         witness=witness,
         solver=solver,
     )
 
 
 def _conclusion(
-    translation: Translation, diagnosis: Diagnosis, judge: Judge | None
-) -> tuple[Status, str, Witness | None]:
-    bracket, best = diagnosis.bracket, diagnosis.best
-    if diagnosis.infeasibility is not None:
-        return (
-            Status.INFEASIBLE,
-            "No point satisfies the constraints.",
-            _infeasibility(translation, diagnosis.infeasibility),
-        )
-    if diagnosis.outcome is not None and diagnosis.direction is not None and best is not None:
-        witness = _direction(translation, diagnosis.direction, best)
-        if diagnosis.outcome == Status.UNBOUNDED:
-            return Status.UNBOUNDED, "The objective improves without limit.", witness
-        return Status.UNATTAINED, "The objective has a finite limit, which no point reaches.", witness
-    verdict = judge.verdict(bracket) if judge else "improvable" if bracket.lower > -np.inf else "undecided"
-    if judge is not None and verdict == "violated":
-        witness = _violation(translation, judge.point, judge.worst_row(bracket))
-        return Status.NOT_OPTIMAL, "The point is not feasible.", witness
-    if verdict == "optimal":
-        limited = bracket.gap > judge.tol * bracket.scale or bracket.is_cancelled  # type: ignore[union-attr]
+    translation: Translation, verdict: Verdict, tol: float, misfit: Misfit | None
+) -> tuple[str, Witness | None]:
+    facts, bracket = verdict.facts, verdict.facts.bracket
+    if facts.contradiction is not None:
+        return "No point satisfies the constraints.", _infeasibility(translation, facts.contradiction)
+    if verdict.status == Status.UNBOUNDED:
+        return "The objective improves without limit.", _descent(translation, verdict, "without limit")
+    if verdict.status == Status.UNATTAINED:
+        witness = _descent(translation, verdict, "towards its limit")
+        return "The objective has a finite limit, which no point reaches.", witness
+    if verdict.judgement == Judgement.VIOLATED:
+        if misfit is not None and misfit.share > tol:
+            description = "a value that the variable cannot take"
+            return "The point is not feasible.", Witness("violated_constraint", description, *misfit[:3])
+        return "The point is not feasible.", _violation(translation, verdict, tol)
+    if verdict.judgement == Judgement.OPTIMAL:
+        limited = bracket.upper - bracket.lower > tol * (bracket.magnitude[-1] or bracket.scale[-1])
         reach = "as far as double precision can tell" if limited else "within the tolerance"
-        return Status.OPTIMAL, f"The point is feasible and optimal, {reach}.", None
-    if verdict == "improvable" and best is not None:
-        value = translation.sense * bracket.point.value  # type: ignore[union-attr]
-        witness = Witness(
-            "better_point",
-            "a feasible point with a better value",
-            amount=value,
-            point=translation.values(best.z),
-        )
-        missing = "The variables hold no point, but the problem is feasible."
-        return Status.NOT_OPTIMAL, missing if judge is None else "A better feasible point exists.", witness
-    if best is None:
+        return f"The point is feasible and optimal, {reach}.", None
+    if verdict.judgement == Judgement.IMPROVABLE:
+        return _improvement(translation, verdict, tol)
+    if facts.feasible and verdict.ill_posed:
+        return (
+            "Undecided: the only multipliers found lie on the boundary of their cones, where the last "
+            "digits of the data can decide whether the optimum is finite. Bounding the variables may help."
+        ), None
+    if not facts.feasible:
         missing = "no feasible point was found, and no certificate that there is none"
-    elif bracket.lower == -np.inf:
+    elif verdict.lower == -np.inf:
         missing = "no multipliers were found that bound the optimum, and no direction that shows it unbounded"
     else:
         missing = "the bounds on the optimum could not be brought close enough"
-    return (
-        Status.INCONCLUSIVE,
-        f"Undecided: {missing}. Centring and scaling the data, or a looser tol, may help.",
-        None,
-    )
+    return f"Undecided: {missing}. Centring and scaling the data, or a looser tol, may help.", None
 
 
-def _duality_note(diagnosis: Diagnosis) -> str:
-    if diagnosis.strong_duality == "fails":
+def _duality_note(verdict: Verdict) -> str:
+    if verdict.strong_duality == "fails":
         return " There is a duality gap: the dual's best value falls short of the optimum."
-    if diagnosis.dual_attained is False:
+    if verdict.dual_attained is False:
         return " The dual does not attain its optimum, so no KKT multipliers exist."
     return ""
 
 
-def _violation(translation: Translation, point: PrimalPoint, row: int) -> Witness:
+def _improvement(translation: Translation, verdict: Verdict, tol: float) -> tuple[str, Witness]:
+    bracket, message = verdict.facts.bracket, "A better feasible point exists."
+    (better, block), description = (
+        better_point(verdict.point, bracket, tol),
+        "a feasible point with a better value",
+    )
+    assert better is not None
+    if verdict.point is None:
+        message, description = "The variables hold no point, but the problem is feasible.", "a feasible point"
+    elif block is not None:
+        blocks = bracket.blocks[translation.program.coupling.columns]
+        names = [
+            name for name, placed in translation.variables.items() if (blocks[placed.columns] == block).any()
+        ]
+        terms = f"the terms in {', '.join(names[:3])}{', …' * (len(names) > 3)}"
+        message = f"A better feasible point exists for {terms}, which are independent of the others."
+        description = f"a feasible point at which {terms} have a better value"
+    value = translation.sense * better.value
+    return message, Witness("better_point", description, amount=value, point=translation.values(better.z))
+
+
+def _violation(translation: Translation, verdict: Verdict, tol: float) -> Witness:
+    """The largest relative violation; if all are within `tol`, the one that gains the objective most."""
+    point, excess = verdict.point, verdict.violations
+    assert point is not None
+    if excess.max() <= tol and verdict.multipliers is not None:
+        gains = np.nan_to_num(point.weighted_violation(verdict.multipliers.multipliers)) * ~translation.hidden
+        excess = gains if gains.any() else excess
+    row = int(excess.argmax())
     entry = next(entry for entry in translation.constraints if (entry.rows == row).any())
     index = tuple(map(int, np.argwhere(np.atleast_1d(entry.rows) == row)[0]))[: entry.rows.ndim]
     amount = abs(point.rows[row])
@@ -126,21 +137,30 @@ def _violation(translation: Translation, point: PrimalPoint, row: int) -> Witnes
     return Witness("violated_constraint", "the most violated constraint", entry.label, index, amount)
 
 
-def _infeasibility(translation: Translation, ray: DualPoint) -> Witness:
+def _infeasibility(translation: Translation, contradiction: Contradiction) -> Witness:
     description = "weighted by these multipliers, the constraints add up to a contradiction"
-    if ray.intercept <= 0:
+    if not contradiction.value:
         description = "these multipliers confine the constraints to a face of theirs, which is empty"
-    size = max((np.abs(ray.multipliers[r.rows]).max() for r in ray.program.constraints), default=1.0)
-    multipliers = translation.by_label(ray.multipliers / size)
-    return Witness("infeasibility", description, amount=ray.intercept / size, multipliers=multipliers)
+    size = np.abs(contradiction.multipliers[translation.program.is_constrained]).max()
+    multipliers = translation.by_label(contradiction.multipliers / size)
+    return Witness("infeasibility", description, amount=contradiction.value / size, multipliers=multipliers)
 
 
-def _direction(translation: Translation, direction: Array, start: PrimalPoint) -> Witness:
-    values = translation.values(direction)
+def _descent(translation: Translation, verdict: Verdict, how_far: str) -> Witness:
+    facts = verdict.facts
+    assert facts.descent is not None and facts.bracket.point is not None
+    start: dict[str, Any] = translation.values(facts.bracket.point.z)
+    if facts.ray is None or not facts.descent.along_the_ray:
+        curve = tuple(translation.values(point.z) for point in facts.curve)
+        description = f"a feasible point; the objective improves {how_far} along a curve"
+        if len(curve) > 1:
+            description, start = f"{description}, on which these further feasible points lie", curve[0]
+        return Witness("curve", description, point=start, curve=curve[1:])
+    values = translation.values(facts.ray)
     size = max(np.abs(value).max(initial=0.0) for value in values.values()) or 1.0
     return Witness(
         "direction",
-        "from the point, the objective can be improved for ever by moving in this direction",
-        point=translation.values(start.z),
+        f"from the point, a move in this direction stays feasible, and improves the objective {how_far}",
+        point=start,
         direction={name: value / size + 0.0 for name, value in values.items()},
     )

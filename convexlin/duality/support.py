@@ -42,7 +42,9 @@ def require_supported(problem: cp.Problem) -> None:
                     "study the relaxation"
                 )
             if isinstance(node, _SPECTRAL):
-                _check_side(node.args[0].shape[-1])
+                check_side(node.args[0].shape[-1])
+            elif isinstance(node, cp.normNuc | cp.sigma_max):
+                _check_matrix_norm(node.args[0].shape)
             for part in parts(node):
                 below[id(part)] = part
         if not below:
@@ -83,10 +85,17 @@ def _check_leaf(leaf: Leaf) -> None:
         if is_variable and attribute not in _WITH_A_RULE:
             raise UnsupportedProblem(f"{subject} has the attribute {attribute!r}, for which there is no rule")
         if is_variable and attribute in ("PSD", "NSD"):
-            _check_side(leaf.shape[-1])
+            check_side(leaf.shape[-1])
 
 
-def _check_side(side: int) -> None:
+def _check_matrix_norm(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise UnsupportedProblem(f"problem has a matrix norm of an array of shape {shape}; give it a matrix")
+    if min(shape) > MAX_SEMIDEFINITE_ORDER:  # a thin matrix can still be dualized, so it is refused later
+        check_side(sum(shape))
+
+
+def check_side(side: int) -> None:
     if side > MAX_SEMIDEFINITE_ORDER:
         raise UnsupportedProblem(
             f"problem has a {side} × {side} semidefinite block, and the limit is {MAX_SEMIDEFINITE_ORDER}; "

@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
+from convexlin.duality.certify.bracket import Bracket
+from convexlin.duality.certify.certificates import Certificates
 from convexlin.duality.certify.dual import DualPoint
-from convexlin.duality.certify.judgement import Judge
 from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.verdict import Judgement, decide, judge, violations
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.translation import Translation
-from convexlin.duality.report import Report, Status, Witness
+from convexlin.duality.report import Report
 from convexlin.duality.reporting import make_report
-from convexlin.duality.search.diagnosis import Diagnosis, Hints, diagnose
+from convexlin.duality.search.dual_scaling import start_by_scaling
+from convexlin.duality.search.dual_steps import touching
 from convexlin.duality.search.refinement import GapRefinement
+from convexlin.duality.search.strategies import Hints, Search, log, run
+from convexlin.duality.search.subgradients import with_subgradients
 
 SEARCH_SHARE = 0.02  # the bracket is closed to this share of the tolerance, so that it can decide
 PROOF_TOL = 1e-12
 LARGE = 1500  # rows, from which a specialised solver is quicker than a Newton step
 
-Consultant = Callable[[Translation, GapRefinement, Hints], None]
+Consultant = Callable[[Translation, Search], None]
 
 
 def verify_with(consult: Consultant, problem: cp.Problem, tol: float, prove: bool) -> Report:
@@ -36,22 +40,32 @@ def verify_with(consult: Consultant, problem: cp.Problem, tol: float, prove: boo
             f"problem is not solved: variable {missing[0]!r} has no value. Solve it, or set the values."
         )
     with np.errstate(all="ignore"):
-        refinement, judge = GapRefinement(program, PROOF_TOL if prove else SEARCH_SHARE * tol), None
-        if not missing:
-            judge = Judge(
-                PrimalPoint(program, translation.point(values)), translation.hidden, refinement.units, tol
-            )
-            refinement.enough = None if prove else lambda search: judge.verdict(search.bracket) == "optimal"
-        diagnosis = _search(translation, refinement, judge.point if judge else None, held, consult)
+        point = None if missing else PrimalPoint(program, translation.point(values))
+        enough = None if prove or point is None else _accepts(point, translation.hidden, tol)
+        refinement = GapRefinement(program, min(SEARCH_SHARE * tol, PROOF_TOL if prove else 1), enough)
+        certificates = run(_started(translation, refinement, point, held, consult))
+        misfit = None if missing else translation.structural_misfit(values)
+        verdict = decide(
+            program,
+            certificates,
+            point.z if point else None,
+            translation.hidden,
+            tol,
+            misfit and misfit.share,
+        )
         solver = problem.solver_stats.solver_name if problem.solver_stats else None
-        report = make_report(translation, diagnosis, judge, held, tol, solver)
-        if judge is not None:
-            report = _with_structure(report, translation, values, judge.point.z)
+        report = make_report(translation, verdict, held, tol, solver, misfit)
+        report = report.with_source(problem, None if missing else values)
         if prove:
             from convexlin.duality.proof.prove import with_proof  # loads flint, which nothing else needs
 
-            report = with_proof(report, translation, refinement.bracket.point, refinement.bracket.dual)
-    return report.with_source(problem, None if missing else values)
+            report = with_proof(report, translation, refinement.point, verdict.multipliers)
+    return report
+
+
+def _accepts(point: PrimalPoint, hidden: Array, tol: float) -> Callable[[Bracket], bool]:
+    excess = violations(point, hidden, tol)
+    return lambda bracket: judge(point, excess, bracket, tol) == Judgement.OPTIMAL
 
 
 def check_tolerance(tol: float) -> None:
@@ -59,61 +73,60 @@ def check_tolerance(tol: float) -> None:
         raise ValueError(f"tol must be a number between 0 and 1, got {tol!r}.")
 
 
-def _search(
-    translation: Translation,
-    refinement: GapRefinement,
-    point: PrimalPoint | None,
-    held: Array,
-    consult: Consultant,
-) -> Diagnosis:
+def _started(
+    translation: Translation, own: GapRefinement, point: PrimalPoint | None, held: Array, consult: Consultant
+) -> Search:
     problem, program, left = translation.problem, translation.program, _left_evidence(translation)
     farkas = held if problem.status in cp.settings.INF_OR_UNB and held.any() else None
-    hints = Hints(left.get("interior"), list(left.get("directions", [])), farkas)
-    if point is not None and left.get("tangent") is not None:
-        refinement.bracket.offer(point, DualPoint(program, left["tangent"]))
+    search = Search(own, Hints(left.get("interior"), list(left.get("directions", [])), farkas))
+    if point is not None and left.get("dual") is not None:
+        own.offer(point, DualPoint(program, left["dual"]))
+    usable = point is not None and np.isfinite(point.z[~program.is_output]).all()
+    start = (
+        proposed_dual(translation, own, point, held)
+        if point and usable and not translation.has_hidden_columns
+        else None
+    )
 
-    def consult_once() -> None:
-        if not (refinement.done or hints.directions):
-            consult(translation, refinement, hints)
+    def newton() -> None:
+        if point and start:
+            own.start(point, *start)
+            log("Newton's method from the given point", own)
 
-    if (
-        point is not None
-        and not translation.has_hidden_columns
-        and np.isfinite(point.z[~program.is_output]).all()
-    ):
-        dual, known = proposed_dual(translation, point, held)
-        if program.height >= LARGE:
-            refinement.offer(point, dual)
-            consult_once()
-        if not (refinement.done or hints.directions):
-            refinement.start(point, dual, known)
-        if program.height >= LARGE:
-            return diagnose(refinement, hints)
-    consult_once()
-    return diagnose(refinement, hints)
+    steps = [newton, lambda: consult(translation, search)]
+    if point and start and program.height >= LARGE:
+        own.begin(point, start[0])
+        steps.reverse()
+    for step in steps:
+        if not (own.done or search.hints.directions):
+            step()
+    return search
 
 
-def proposed_dual(translation: Translation, point: PrimalPoint, held: Array) -> tuple[DualPoint, Array]:
+def proposed_dual(
+    translation: Translation, own: GapRefinement, point: PrimalPoint, held: Array
+) -> tuple[DualPoint, Array]:
     """The constraints' own multipliers, with gradients for the rest, and which rows that settles."""
     known = np.zeros(translation.program.height, bool)
     for entry in translation.constraints:
         if entry.constraint is not None and entry.lowered is not None and held[entry.rows].any():
             for piece in (entry.lowered.own, *entry.lowered.pieces):
                 known[piece.rows] = True
-    dual = DualPoint.touching(point, held, known)
+    dual = touching(point, held, known)
     for term in translation.program.terms:
         known[term.rows] |= term.rule.smooth
-    return dual, known
+    dual, known = with_subgradients(translation.lifts, point, dual, known, own.units)
+    scaled = start_by_scaling(own, translation.lifts, point, dual)
+    return (dual, known) if scaled is None else (scaled, np.ones_like(known))
 
 
-def leave_evidence(problem: cp.Problem, diagnosis: Diagnosis) -> None:
+def leave_evidence(translation: Translation, certificates: Certificates) -> None:
     """cvxpy has no place for a ray, a Slater point or an atom's multiplier, so they go in its stats."""
-    own = diagnosis.own.bracket
-    problem.solver_stats.extra_stats = {
-        "shape": (own.program.height, own.program.width),
-        "interior": own.interior and own.interior.z,
-        "directions": [] if diagnosis.direction is None else [diagnosis.direction[: own.program.width]],
-        "tangent": own.dual and own.dual.state,
+    translation.problem.solver_stats.extra_stats = {
+        "shape": (translation.program.height, translation.program.width),
+        "interior": certificates.slater_point,
+        "directions": [] if certificates.ray is None else [certificates.ray],
+        "dual": certificates.dual,
     }
 
 
@@ -122,21 +135,3 @@ def _left_evidence(translation: Translation) -> dict[str, Any]:
     stats, program = translation.problem.solver_stats, translation.program
     left = stats.extra_stats if stats else None
     return left if isinstance(left, dict) and left.get("shape") == (program.height, program.width) else {}
-
-
-def _with_structure(report: Report, translation: Translation, values: dict[str, Any], z: Array) -> Report:
-    """Reject values that break `symmetric` or `diag`, or are NaN, which the program's columns cannot show."""
-    if report.status not in (Status.OPTIMAL, Status.NOT_OPTIMAL, Status.INCONCLUSIVE):
-        return report
-    for name, seen in translation.values(z).items():
-        error = np.abs(values[name] - seen)
-        if error.size and not error.max() <= report.tol * np.abs(seen).max():
-            error[np.isnan(error)] = np.inf
-            row = tuple(map(int, np.unravel_index(error.argmax(), error.shape)))
-            witness = Witness(
-                "violated_constraint", "a value that the variable cannot take", name, row, error.max()
-            )
-            return replace(
-                report, status=Status.NOT_OPTIMAL, message="The point is not feasible.", witness=witness
-            )
-    return report

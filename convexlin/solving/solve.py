@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import cvxpy as cp
 import numpy as np
 
 from convexlin.blas import serial_blas
 from convexlin.cvxpy_internals import write_back
-from convexlin.duality.certify.judgement import Judge
 from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.verdict import decide_best
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report, Status
 from convexlin.duality.reporting import make_report
 from convexlin.duality.search.conic import Attempt, run_quietly, solver_for, suits_interior_point
-from convexlin.duality.search.diagnosis import Hints, diagnose
 from convexlin.duality.search.refinement import GapRefinement
+from convexlin.duality.search.strategies import Hints, Search, log, run
 from convexlin.duality.support import require_supported
 from convexlin.duality.verify import check_tolerance, leave_evidence, proposed_dual
 from convexlin.solving.specialised import start_specialised, with_meeting_hulls
@@ -24,9 +22,6 @@ from convexlin.solving.structure.recognise import recognise
 from convexlin.solving.verify import verify
 
 CVXPY_STATUS = {Status.OPTIMAL: cp.OPTIMAL, Status.INFEASIBLE: cp.INFEASIBLE, Status.UNBOUNDED: cp.UNBOUNDED}
-
-
-UNRESOLVED = "Undecided: rounding in the constraints is worth more than tol. Centre and scale the data."
 
 
 def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) -> Report:
@@ -41,27 +36,20 @@ def solve(problem: cp.Problem, *, solver: str | None = None, tol: float = 1e-8) 
         problem.solve(solver=solver)
         return verify(problem, tol=tol)
     with serial_blas(), np.errstate(all="ignore"):
-        translation, hints = Translation(problem), Hints()
-        refinement = GapRefinement(translation.program, tol / 2)
+        translation = Translation(problem)
+        program, search = translation.program, Search(GapRefinement(translation.program, tol / 2))
         if structure := recognise(translation):
-            start_specialised(structure, refinement, hints)
+            start_specialised(structure, search)
         else:
-            _start_plain(translation, refinement, hints)
-        diagnosis = diagnose(refinement, hints)
-        diagnosis.bracket.step_off_domains()
-        judge, best = None, diagnosis.best
-        if best is not None and diagnosis.outcome not in (Status.INFEASIBLE, Status.UNBOUNDED):
-            judge = Judge(best, translation.hidden, refinement.units, tol)
-        used = refinement.solver or (
-            structure.solver if structure else solver_for(refinement.program, Attempt())
-        )
-        report = make_report(translation, diagnosis, judge, np.zeros(translation.program.height), tol, used)
-    if report.status == Status.NOT_OPTIMAL:  # nothing better was found, so this is all that can be said
-        report = replace(report, status=Status.INCONCLUSIVE, message=UNRESOLVED, witness=None)
-    _write(translation, report, None if judge is None else judge.point.z)
-    leave_evidence(problem, diagnosis)
-    report = report.with_source(problem, translation.held_values())
-    return with_meeting_hulls(report, translation)
+            _start_plain(translation, search.refinement, search.hints)
+        certificates, answer = run(search), search.refinement.answer()
+        verdict = decide_best(program, certificates, answer.z if answer else None, translation.hidden, tol)
+        used = search.refinement.solver or (structure.solver if structure else solver_for(program, Attempt()))
+        report = make_report(translation, verdict, np.zeros(program.height), tol, used)
+    values = verdict.point and translation.values(verdict.point.z)
+    _write(translation, report, values or {})
+    leave_evidence(translation, certificates)
+    return with_meeting_hulls(report, translation).with_source(problem, translation.held_values())
 
 
 def _start_plain(translation: Translation, refinement: GapRefinement, hints: Hints) -> None:
@@ -72,20 +60,26 @@ def _start_plain(translation: Translation, refinement: GapRefinement, hints: Hin
         or not suits_interior_point(refinement.program)
     ):
         return
-    claim, held = (
-        run_quietly(translation.problem, "CLARABEL", warm_start=False),
-        translation.held_multipliers(),
-    )
+    try:
+        claim = run_quietly(translation.problem, "CLARABEL", warm_start=False)
+    except (
+        AttributeError,
+        ValueError,
+        cp.DCPError,
+    ) as error:  # cvxpy's own, as on lambda_max of a `diag` variable
+        log(f"cvxpy fails on the problem as written ({error})", refinement)
+        return
+    held = translation.held_multipliers()
     if claim in cp.settings.SOLUTION_PRESENT:
         point = PrimalPoint(refinement.program, translation.point(translation.held_values()))
-        refinement.start(point, *proposed_dual(translation, point, held))
+        refinement.start(point, *proposed_dual(translation, refinement, point, held))
         refinement.sharpen()
+        log("Clarabel on the problem as written", refinement)
     elif claim == cp.INFEASIBLE:
         hints.farkas = held
 
 
-def _write(translation: Translation, report: Report, z: np.ndarray | None) -> None:
-    values = {} if z is None else translation.values(z)
+def _write(translation: Translation, report: Report, values: dict[str, np.ndarray]) -> None:
     multipliers = (report.witness.multipliers if report.witness else None) or report.multipliers
     write_back(
         translation.problem,

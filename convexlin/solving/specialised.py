@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report
-from convexlin.duality.search.diagnosis import Hints
-from convexlin.duality.search.refinement import GapRefinement
+from convexlin.duality.search.strategies import Search, log
 from convexlin.solving.structure import svm_primal
 from convexlin.solving.structure.answer import Structure
 
@@ -16,19 +14,17 @@ from convexlin.solving.structure.answer import Structure
 SPECIALISED_TOL = 1e-12
 
 
-def start_specialised(structure: Structure, refinement: GapRefinement, hints: Hints) -> None:
-    # Data that the solver refuses (too large, overflowing, a class of no weight) takes the general route.
-    with suppress(ValueError):
-        answer = structure.solve(min(SPECIALISED_TOL, refinement.bracket.tol))
-        hints.directions += answer.hints.directions
-        hints.interior = hints.interior if answer.hints.interior is None else answer.hints.interior
-        hints.farkas = hints.farkas if answer.hints.farkas is None else answer.hints.farkas
-        if answer.z is not None:
-            refinement.bracket.forgiving = True
-            # With a direction there is no optimum to refine.
-            (refinement.offer if answer.hints.directions else refinement.start)(
-                *answer.pair(refinement.program)
-            )
+def start_specialised(structure: Structure, search: Search) -> None:
+    refinement, hints = search.refinement, search.hints
+    answer = structure.solve(min(SPECIALISED_TOL, refinement.tol))
+    hints.directions += answer.hints.directions
+    hints.interior = hints.interior if answer.hints.interior is None else answer.hints.interior
+    hints.farkas = hints.farkas if answer.hints.farkas is None else answer.hints.farkas
+    if answer.z is not None:
+        refinement.lenient = True
+        # With a direction there is no optimum to refine.
+        (refinement.begin if answer.hints.directions else refinement.start)(*answer.pair(refinement.program))
+    log(structure.solver, refinement)
 
 
 def with_meeting_hulls(report: Report, translation: Translation) -> Report:

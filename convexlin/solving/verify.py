@@ -7,8 +7,7 @@ import cvxpy as cp
 from convexlin.blas import serial_blas
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report, Status
-from convexlin.duality.search.diagnosis import Hints
-from convexlin.duality.search.refinement import GapRefinement
+from convexlin.duality.search.strategies import Search
 from convexlin.duality.verify import verify_with
 from convexlin.solving.specialised import start_specialised, with_meeting_hulls
 from convexlin.solving.structure.recognise import recognise
@@ -25,6 +24,6 @@ def verify(problem: cp.Problem, *, tol: float = 1e-6, prove: bool = False) -> Re
     return with_meeting_hulls(report, Translation(problem)) if report.status == Status.INFEASIBLE else report
 
 
-def _consult(translation: Translation, refinement: GapRefinement, hints: Hints) -> None:
+def _consult(translation: Translation, search: Search) -> None:
     if structure := recognise(translation):
-        start_specialised(structure, refinement, hints)
+        start_specialised(structure, search)

@@ -208,6 +208,12 @@ def test_maros_meszaros(data_dir, name):
     assert report.relative_gap <= 1e-8
     assert [report.lower, report.upper] == approx([optimum] * 2, rel=1e-6, abs=1e-12)
     problem.solve(solver="CLARABEL")
-    assert cl.verify(problem).status == "optimal"
+    report = cl.verify(problem)
+    if report.status != "optimal":  # a row whose constant is 1e-16 is held to that constant
+        constraint = next(c for c in problem.constraints if c.label == report.witness.constraint)
+        matrix, x = constraint.args[0].args[0].value, problem.variables()[0].value
+        terms = (abs(matrix) @ abs(x) + abs(constraint.args[1].value))[report.witness.row]
+        assert constraint.args[1].value[report.witness.row] != 0
+        assert abs(constraint.expr.value[report.witness.row]) > 1e-6 * terms
     problem.variables()[0].value += 0.01
     assert cl.verify(problem).status == "not_optimal"

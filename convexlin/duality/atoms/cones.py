@@ -10,6 +10,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.constraints import Equality, Inequality
+from scipy import linalg
 
 from convexlin.duality.atoms.function import MOVED, TIE, TINY, LocalModel
 from convexlin.duality.dualize.linear.form import Form, Kind
@@ -35,6 +36,14 @@ class Cone:
 
     def multiplier_size(self, y: Array) -> Array:
         return np.abs(y)
+
+    def room(self, a: Array, errors: Array) -> Array:
+        """How far each entry can move within the cone: 0 where it is tight, and NaN where in doubt."""
+        return np.zeros_like(a)
+
+    def dual_room(self, y: Array, share: float) -> Array:
+        """The same for a multiplier, whose entries have this `share` of rounding."""
+        return np.full_like(y, np.inf)
 
     def guess(self, a: Array, y: Array, scale: Array, force: float) -> Array:
         """The multiplier to start Newton's method from: it is zero on the rows thought to be slack."""
@@ -77,6 +86,12 @@ class Nonpositive(Cone):
     def clip(self, y: Array) -> Array:
         return np.maximum(y, 0)
 
+    def room(self, a: Array, errors: Array) -> Array:
+        return np.maximum(-a - errors, 0)
+
+    def dual_room(self, y: Array, share: float) -> Array:
+        return y
+
     def guess(self, a: Array, y: Array, scale: Array, force: float) -> Array:
         slack, share = -a / scale, y * scale / force
         if y.any():
@@ -100,8 +115,27 @@ def square(a: Array) -> Array:
 
 def balance(scale: Array) -> Array:
     """Units dᵢdⱼ for the entries: dividing by them keeps a matrix semidefinite or not."""
-    root = np.sqrt(np.maximum(np.abs(square(scale).diagonal()), 1e-150))
+    root = np.sqrt(np.maximum(np.abs(square(scale).diagonal()), TINY))
     return np.outer(root, root)
+
+
+def definite_room(matrix: Array, errors: Array, unseen: Array | None = None) -> Array:
+    """How far each entry can move with the matrix positive definite, apart from rows that are zero.
+
+    That is its least eigenvalue, in units of the diagonal's errors. The `unseen` directions do not count.
+    """
+    room, live = np.zeros_like(matrix), (np.abs(matrix) > errors).any(axis=1)
+    if live.any():
+        block = (slice(None),) * 2 if live.all() else np.ix_(live, live)
+        root = np.sqrt(errors.diagonal()[live])
+        units, least = np.outer(root, root), np.nan
+        if np.isfinite(scaled := matrix[block] / units).all():
+            if unseen is not None and unseen.size:
+                basis = linalg.orth(root[:, None] * unseen[live])
+                scaled += scaled.max() * basis @ basis.T
+            least = np.linalg.eigvalsh(scaled)[0] - np.linalg.norm(errors[block] / units) / np.sqrt(len(root))
+        room[block] = units * (least if least > 0 else np.nan)
+    return room
 
 
 @dataclass(frozen=True)
@@ -109,12 +143,18 @@ class NegativeSemidefinite(Cone):
     """One symmetric matrix. Its Newton model is diagonal in the `frame` of its eigenvectors."""
 
     def excess(self, a: Array, scale: Array) -> Array:
-        """The largest eigenvalue, on the diagonal entry that has most to do with it."""
+        """The largest eigenvalue after scaling by the diagonal, on the entry that has most to do with it.
+
+        Where the diagonal is zero and has no terms, its row and column are equations.
+        """
         if not np.isfinite(a).all():
             return np.full_like(a, np.inf)
-        values, vectors = np.linalg.eigh(square(a) / balance(scale))
-        result = np.full_like(a, -np.inf)
-        result[np.abs(vectors[:, -1]).argmax() * (len(values) + 1)] = values[-1] / len(values)
+        empty = square(scale).diagonal() == 0
+        equations = (empty[:, None] | empty).ravel()
+        values, vectors = np.linalg.eigh(square(np.where(equations, 0.0, a)) / balance(scale))
+        result = np.where(equations, Zero().excess(a, scale), -np.inf)
+        place = np.abs(vectors[:, -1]).argmax() * (len(values) + 1)
+        result[place] = values[-1]
         return result
 
     def clip(self, y: Array) -> Array:
@@ -128,7 +168,9 @@ class NegativeSemidefinite(Cone):
             values, vectors = np.linalg.eigh(scaled)
             if values[0] < -np.finfo(float).eps * len(values):
                 scaled = (vectors * np.maximum(values, 0)) @ vectors.T
-            result[live] = (scaled + scaled.T) / 2 * units
+                result[live] = (scaled + scaled.T) / 2 * units
+            else:
+                result[live] = np.clip(matrix[live], -units * (1 + 1e-15), units * (1 + 1e-15))
         return result.ravel()
 
     def weighted_violation(self, a: Array, y: Array) -> Array:
@@ -143,6 +185,12 @@ class NegativeSemidefinite(Cone):
     def multiplier_size(self, y: Array) -> Array:
         root = np.sqrt(square(y).diagonal())
         return np.outer(root, root).ravel()
+
+    def room(self, a: Array, errors: Array) -> Array:
+        return definite_room(-square(a), square(errors)).ravel()
+
+    def dual_room(self, y: Array, share: float) -> Array:
+        return self.room(-y, share * self.multiplier_size(y))
 
     def guess(self, a: Array, y: Array, scale: Array, force: float, tie: float = TIE) -> Array:
         units = balance(scale)

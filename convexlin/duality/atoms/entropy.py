@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import cvxpy as cp
@@ -22,6 +23,7 @@ from convexlin.duality.atoms.function import (
     Smooth,
     Steep,
     denominator,
+    fractions,
 )
 from convexlin.duality.atoms.piecewise import Flat, Kink, Max, onto_simplex, shares
 from convexlin.duality.dualize.adjoints import spread_back
@@ -37,6 +39,8 @@ def x_log_x(x: Array) -> Array:
 
 @dataclass(frozen=True)
 class Exp(Smooth):
+    decays = True
+
     def value(self, a: Array) -> Array:
         return np.exp(a[:, 0])
 
@@ -48,6 +52,18 @@ class Exp(Smooth):
 
     def conjugate(self, g: Array) -> Array:
         return (x_log_x(g) - g)[:, 0]
+
+    def cancelled(self, g: Array) -> Array | float:
+        return g[:, 0]
+
+    def steepness(self, a: Array, errors: Array) -> Array:
+        return np.maximum(np.exp(a + errors), TINY)  # a value that underflows is not zero
+
+    def room(self, g: Array) -> Array:
+        return g
+
+    def rational(self, a: Array) -> tuple[Fraction, Array] | None:
+        return None if a[0] else (Fraction(1), fractions(1))
 
     def curvature(self, a: Array, scale: Array) -> Array:
         return np.exp(a)
@@ -69,7 +85,7 @@ class Exp(Smooth):
 class Softplus(Smooth):
     """log(1 + eᵃ)."""
 
-    lipschitz = 1.0
+    decays = True
 
     def value(self, a: Array) -> Array:
         return (np.maximum(a, 0) + np.log1p(np.exp(-np.abs(a))))[:, 0]
@@ -82,6 +98,9 @@ class Softplus(Smooth):
 
     def conjugate(self, g: Array) -> Array:
         return (x_log_x(g) + special.xlog1py(1 - g, -g))[:, 0]
+
+    def room(self, g: Array) -> Array:
+        return np.minimum(g, 1 - g)
 
     def curvature(self, a: Array, scale: Array) -> Array:
         return special.expit(a) * special.expit(-a)
@@ -101,8 +120,7 @@ class Softplus(Smooth):
 
 @dataclass(frozen=True)
 class LogSumExp(ConvexFunction):
-    smooth = True
-    lipschitz = 1.0
+    smooth = decays = True
 
     def value(self, a: Array) -> Array:
         top = a.max(axis=1)
@@ -116,6 +134,15 @@ class LogSumExp(ConvexFunction):
 
     def conjugate(self, g: Array) -> Array:
         return x_log_x(g).sum(axis=1)
+
+    def cancelled(self, g: Array) -> Array | float:
+        return 1.0  # the shares sum to one only up to rounding
+
+    def steepness(self, a: Array, errors: Array) -> Array:
+        return np.ones_like(a)
+
+    def room(self, g: Array) -> Array:
+        return np.minimum(g, 1 - g)
 
     def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
         return self.projection_metric(a, self.gradient(a), scale)
@@ -137,6 +164,7 @@ class LogSumExp(ConvexFunction):
 class NegativeLog(Steep):
     name = "log"
     degree = 0.0
+    decays = sensitive_edge = steep_conjugate = True
 
     def value(self, a: Array) -> Array:
         return -np.log(np.maximum(a[:, 0], 0))
@@ -149,6 +177,15 @@ class NegativeLog(Steep):
 
     def conjugate(self, g: Array) -> Array:
         return -1 - np.log(np.abs(g[:, 0]))
+
+    def cancelled(self, g: Array) -> Array | float:
+        return 1.0
+
+    def room(self, g: Array) -> Array:
+        return -g
+
+    def rational(self, a: Array) -> tuple[Fraction, Array] | None:
+        return (Fraction(0), fractions(-1)) if a[0] == 1 else None
 
     def touching(self, g: Array) -> tuple[Array, Array]:
         return -1 / g, g**2
@@ -180,6 +217,15 @@ class NegativeEntropy(Steep):
     def conjugate(self, g: Array) -> Array:
         return np.exp(g[:, 0] - 1)
 
+    def cancelled(self, g: Array) -> Array | float:
+        return self.conjugate(g) * np.abs(g[:, 0])
+
+    def steepness(self, a: Array, errors: Array) -> Array:
+        return 1 + np.abs(np.log(np.maximum(np.abs(a) + errors, TINY)))
+
+    def rational(self, a: Array) -> tuple[Fraction, Array] | None:
+        return (Fraction(0), fractions(1)) if a[0] == 1 else None
+
     def touching(self, g: Array) -> tuple[Array, Array]:
         return np.exp(g - 1), np.exp(1 - g)
 
@@ -201,7 +247,7 @@ class RelativeEntropy(Perspective):
 
     def gradient(self, a: Array) -> Array:
         logs = np.log(np.maximum(np.abs(a), 1e-100))
-        return self.clip(1 + logs - logs[:, 1:])
+        return self.boundary(1 + logs - logs[:, 1:])
 
     def ratio(self, slopes: Array) -> Array:
         return np.exp(slopes - 1)
@@ -212,7 +258,10 @@ class RelativeEntropy(Perspective):
         return 1 / ratio
 
     def edges(self, width: int) -> list[Edge]:
-        return [Edge.STEEP, Edge.CLOSED]
+        return [Edge.STEEP, Edge.OPEN]
+
+    def rational(self, a: Array) -> tuple[Fraction, Array] | None:
+        return (Fraction(0), fractions(1, -1)) if a[0] == a[1] > 0 else None
 
     def size(self, scale: Array) -> Array:
         return scale[:, 0]

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
+from math import lcm
 from typing import Any
 
 import cvxpy as cp
@@ -10,7 +13,17 @@ import numpy as np
 
 from convexlin.cvxpy_internals import solved_exponent
 from convexlin.duality.atoms.conjugate_rule import ConjugateRule
-from convexlin.duality.atoms.function import MOVED, NEAR_ZERO, TIE, TINY, ConvexFunction, Edge, LocalModel
+from convexlin.duality.atoms.function import (
+    MOVED,
+    NEAR_ZERO,
+    TIE,
+    TINY,
+    ConvexFunction,
+    Edge,
+    LocalModel,
+    fractions,
+    rational_power,
+)
 from convexlin.duality.atoms.piecewise import within
 from convexlin.duality.dualize.adjoints import spread_back
 from convexlin.duality.dualize.linear.form import Form
@@ -34,7 +47,7 @@ class Norm(ConvexFunction):
     p: float
 
     degree = 1.0
-    lipschitz = 1.0
+    conic = True
 
     @property
     def q(self) -> float:
@@ -48,6 +61,30 @@ class Norm(ConvexFunction):
 
     def clip(self, g: Array) -> Array:
         return g / np.maximum(row_norms(g, self.q), 1)
+
+    def steepness(self, a: Array, errors: Array) -> Array:
+        return np.abs(self.gradient(np.abs(a) + errors))
+
+    def margin(self, g: Array) -> Array:
+        return 1 - row_norms(g, self.q)[:, 0]
+
+    def room(self, g: Array) -> Array:
+        return np.broadcast_to(self.margin(g)[:, None], g.shape)
+
+    def rational(self, a: Array) -> tuple[Fraction, Array] | None:
+        if not a.any():
+            return Fraction(0), a
+        unit = max(np.abs(a))
+        rates: list[Any] = [rational_power(abs(entry) / unit, self.p - 1) for entry in a]
+        if None in rates or (norm := rational_power(np.abs(a) / unit @ rates, 1 / self.p)) is None:
+            return None
+        return norm * unit, np.sign(a) * rates * norm / (np.abs(a) / unit @ rates)
+
+    def has_slope(self, g: Array) -> bool:
+        return bool(g @ g < 1 if self.p == 2 else sum(np.abs(g)) < 1)
+
+    def inward(self, g: Array, margin: float) -> Array:
+        return g / np.maximum(row_norms(g, self.q) / (1 - margin), 1)
 
     def guess(self, a: Array, g: Array | None, scale: Array) -> Array:
         distance = row_norms(a / self.span(scale), self.p)
@@ -82,6 +119,8 @@ class NegativeGeometricMean(ConvexFunction):
 
     name = "geo_mean"
     degree = 1.0
+    conic = True
+    sensitive_edge = True
 
     def _mean(self, a: Array) -> Array:
         return np.prod(a**self.weights, axis=1, keepdims=True)
@@ -90,11 +129,41 @@ class NegativeGeometricMean(ConvexFunction):
         return -self._mean(np.maximum(a, 0))[:, 0]
 
     def gradient(self, a: Array) -> Array:
-        return self.clip(-self.weights / np.maximum(np.abs(a), 1e-100))
+        return self.boundary(-self.weights / np.maximum(np.abs(a), 1e-100))
+
+    def _prices(self, g: Array) -> Array:
+        """The slopes are those at which these have a mean of at least 1."""
+        return np.maximum(-g / self.weights, 1e-100)
+
+    def boundary(self, g: Array) -> Array:
+        return -self.weights * self._prices(g) / self._mean(self._prices(g))
 
     def clip(self, g: Array) -> Array:
-        prices = np.maximum(-g / self.weights, 1e-100)
-        return -self.weights * prices / self._mean(prices)
+        return self.inward(g, 0.0)
+
+    def inward(self, g: Array, margin: float) -> Array:
+        return np.minimum(g, self.boundary(g) * (1 + margin))
+
+    def margin(self, g: Array) -> Array:
+        return 1 - 1 / self._mean(self._prices(g))[:, 0]
+
+    def room(self, g: Array) -> Array:
+        return -g * self.margin(g)[:, None]
+
+    def subset(self, rows: Sequence[int] | Array) -> ConvexFunction:
+        return NegativeGeometricMean(self.weights[rows])
+
+    def rational(self, a: Array) -> tuple[Fraction, Array] | None:
+        weights = fractions(*(Fraction(weight).limit_denominator(1024) for weight in self.weights[0]))
+        if (
+            min(a) <= 0
+            or sum(weights) != 1
+            or not np.allclose(weights.astype(float), self.weights[0], 1e-15, 0)
+        ):
+            return None
+        common = lcm(*(weight.denominator for weight in weights))
+        mean = rational_power(np.prod((a / a[0]) ** (weights * common)), Fraction(1, common))
+        return None if mean is None else (-mean * a[0], -mean * a[0] * weights / a)
 
     def edges(self, width: int) -> list[Edge]:
         return [Edge.STEEP] * width
@@ -103,6 +172,7 @@ class NegativeGeometricMean(ConvexFunction):
         return self._mean(scale)[:, 0]
 
     def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
+        g = self.boundary(g)
         ray, length = -self.weights / g, np.abs((g * a).sum(axis=1, keepdims=True))
         return LocalModel(g, self.weights / (length * ray**2), a - length * ray, ray)
 

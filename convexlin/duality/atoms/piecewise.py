@@ -2,24 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
+from math import ceil
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
 from convexlin.duality.atoms.conjugate_rule import ConjugateRule
-from convexlin.duality.atoms.function import MOVED, TIE, ConvexFunction, LocalModel, Recession
+from convexlin.duality.atoms.epigraph import Epigraph
+from convexlin.duality.atoms.function import (
+    MOVED,
+    TIE,
+    TINY,
+    ConvexFunction,
+    LocalModel,
+    fractions,
+)
 from convexlin.duality.dualize.adjoints import kept_shape, spread_back
 from convexlin.duality.dualize.linear.form import Form
 from convexlin.duality.dualize.writer import Writer
-from convexlin.duality.program.affine import Array
+from convexlin.duality.program.affine import Affine, Array
 
 
 def onto_simplex(g: Array) -> Array:
     g = np.maximum(g, 0)
     g = np.where(g.any(axis=1, keepdims=True), g, 1.0)
-    return g / g.sum(axis=1, keepdims=True)
+    total = g.sum(axis=1, keepdims=True)
+    return g / np.where(
+        np.abs(total - 1) <= 2 * np.finfo(float).eps, 1.0, total
+    )  # a second call changes nothing
 
 
 @dataclass(frozen=True)
@@ -44,6 +58,15 @@ class Flat(ConvexFunction):
     def unscaled(self, a: cp.Variable) -> cp.Expression:
         return cp.Constant(np.zeros(a.shape[0]))
 
+    def room(self, g: Array) -> Array:
+        return np.zeros_like(g)
+
+    def rational(self, a: Array) -> tuple[Fraction, Array]:
+        return Fraction(0), 0 * a
+
+    def has_slope(self, g: Array) -> bool:
+        return not g.any()
+
 
 @dataclass(frozen=True)
 class Kink(ConvexFunction):
@@ -55,10 +78,6 @@ class Kink(ConvexFunction):
     degree = 1.0
     curved = False
 
-    @property
-    def lipschitz(self) -> float:  # type: ignore[override]
-        return max(-self.low, self.high)
-
     def value(self, a: Array) -> Array:
         return np.maximum(self.low * a, self.high * a)[:, 0]
 
@@ -68,20 +87,30 @@ class Kink(ConvexFunction):
     def clip(self, g: Array) -> Array:
         return np.clip(g, self.low, self.high)
 
-    def _room(self, g: Array) -> Array:
-        return np.minimum(g - self.low, self.high - g) / (self.high - self.low)
+    def steepness(self, a: Array, errors: Array) -> Array:
+        return np.maximum(self.high * (a >= -errors), -self.low * (a <= errors))
+
+    def room(self, g: Array) -> Array:
+        return np.minimum(g - self.low, self.high - g)
+
+    def rational(self, a: Array) -> tuple[Fraction, Array]:
+        slope = fractions(self.high if a[0] > 0 else self.low)
+        return slope @ a, slope
+
+    def has_slope(self, g: Array) -> bool:
+        return bool(self.low <= g[0] <= self.high)
 
     def guess(self, a: Array, g: Array | None, scale: Array) -> Array:
         if g is None:
             return np.where(np.abs(a) <= TIE * scale, (self.low + self.high) / 2, self.gradient(a))
-        return np.where(np.abs(a) <= self._room(g) * scale, g, self.gradient(a))
+        return np.where(np.abs(a) <= self.room(g) / (self.high - self.low) * scale, g, self.gradient(a))
 
     def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
         crossed = np.where(g == self.high, -a, a) > MOVED * scale
-        return LocalModel(g, np.where((self._room(g) > 0) | crossed, np.inf, 0.0), a)
+        return LocalModel(g, np.where((self.room(g) > 0) | crossed, np.inf, 0.0), a)
 
     def projection_metric(self, a: Array, g: Array, scale: Array) -> LocalModel:
-        return LocalModel(g, self._room(g) * (self.high - self.low) / scale, a)
+        return LocalModel(g, self.room(g) / scale, a)
 
     def unscaled(self, a: cp.Variable) -> cp.Expression:
         return cp.maximum(self.low * a, self.high * a)[:, 0]
@@ -93,7 +122,6 @@ class Max(ConvexFunction):
 
     degree = 1.0
     curved = False
-    lipschitz = 1.0
 
     def value(self, a: Array) -> Array:
         return a.max(axis=1)
@@ -103,6 +131,22 @@ class Max(ConvexFunction):
 
     def clip(self, g: Array) -> Array:
         return onto_simplex(g)
+
+    def steepness(self, a: Array, errors: Array) -> Array:
+        contenders = a + errors >= (a - errors).max(axis=1, keepdims=True)
+        return onto_simplex(errors * contenders + TINY * contenders)
+
+    def room(self, g: Array) -> Array:
+        return np.minimum(g, 1 - g)
+
+    def rational(self, a: Array) -> tuple[Fraction, Array]:
+        return max(a), fractions(*(int(j == a.argmax()) for j in range(len(a))))
+
+    def unique_slope(self, a: Array) -> Array | None:
+        return self.rational(a)[1] if (a == max(a)).sum() == 1 else None
+
+    def has_slope(self, g: Array) -> bool:
+        return bool(min(g) >= 0 and sum(g) == 1)
 
     def guess(self, a: Array, g: Array | None, scale: Array) -> Array:
         behind = (a.max(axis=1, keepdims=True) - a) / self.span(scale)
@@ -117,47 +161,41 @@ class Max(ConvexFunction):
     def projection_metric(self, a: Array, g: Array, scale: Array) -> LocalModel:
         return LocalModel(g, np.where(g < 1, g, 0.0) / self.span(scale), a, np.ones_like(a))
 
-    def unscaled(self, a: cp.Variable) -> cp.Expression:
-        return cp.max(a, axis=1)
-
-
-@dataclass(frozen=True, eq=False)
-class Linear(ConvexFunction):
-    """⟨slopes, a⟩ − drop: a tangent that a derived program puts in the place of a curved rule."""
-
-    slopes: Array
-    drop: Array
-
-    degree = 1.0
-    curved = False
-
-    @property
-    def lipschitz(self) -> float:  # type: ignore[override]
-        return float(np.abs(self.slopes).max())
-
-    def value(self, a: Array) -> Array:
-        return (self.slopes * a).sum(axis=1) - self.drop
-
-    def gradient(self, a: Array) -> Array:
-        return self.slopes
-
-    def clip(self, g: Array) -> Array:
-        return self.slopes
-
-    def conjugate(self, g: Array) -> Array:
-        return self.drop
-
-    def model(self, a: Array, g: Array, scale: Array) -> LocalModel:
-        return LocalModel(self.slopes, np.zeros_like(a), np.zeros_like(a))
+    def span(self, scale: Array) -> Array:
+        return scale
 
     def size(self, scale: Array) -> Array:
-        return (np.abs(self.slopes) * scale).sum(axis=1) + np.abs(self.drop)
+        """An entry with a huge constant is usually far below the largest."""
+        return np.min(scale, axis=1, where=scale > 0, initial=scale.max())
 
     def expression(self, a: cp.Variable, span: Array, constraints: list[cp.Constraint]) -> cp.Expression:
-        return cp.sum(cp.multiply(self.slopes * span, a), axis=1) - self.drop
+        top, size = cp.Variable((len(span), 1)), self.size(span)
+        constraints.append(a <= cp.multiply(size[:, None] / span, top))
+        return cp.multiply(size, top[:, 0])
 
-    def recession(self) -> Recession:
-        return Recession(Linear(self.slopes, np.zeros_like(self.drop)))
+
+@dataclass(frozen=True)
+class SumLargest(Epigraph):
+    """The sum of the k largest entries of each row, for k < width: min kt + Σ max(aⱼ − t, 0)."""
+
+    height: int
+    width: int
+    count: float
+
+    @property
+    def hidden(self) -> int:
+        return self.height
+
+    def value(self, a: Affine, u: Affine, apply: Callable[..., Affine]) -> Affine:
+        rows = np.arange(self.height).repeat(self.width)
+        return u.scaled(self.count) + apply(Kink(0.0, 1.0), a - u.take(rows)).summed(rows, self.height)
+
+    def minimiser(self, a: Array) -> Array:
+        place = self.width - ceil(self.count)
+        return np.partition(a.reshape(self.height, self.width), place, axis=1)[:, place]
+
+    def sizes(self, terms: Array) -> Array | float:
+        return terms.reshape(self.height, self.width).max(axis=1)
 
 
 def within(out: Writer, u: Form, limit: Form) -> None:

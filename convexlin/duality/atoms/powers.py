@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import cvxpy as cp
@@ -10,7 +11,17 @@ import numpy as np
 
 from convexlin.cvxpy_internals import solved_exponent
 from convexlin.duality.atoms.conjugate_rule import ConjugateRule
-from convexlin.duality.atoms.function import NEAR_ZERO, TINY, Decay, Edge, Recession, Smooth, Steep
+from convexlin.duality.atoms.function import (
+    NEAR_ZERO,
+    TINY,
+    Decay,
+    Edge,
+    Recession,
+    Smooth,
+    Steep,
+    fractions,
+    rational_power,
+)
 from convexlin.duality.atoms.piecewise import Flat
 from convexlin.duality.dualize.linear.form import Form
 from convexlin.duality.dualize.linear.render import is_fixed_positive
@@ -44,6 +55,17 @@ class AbsPower(Smooth):
     def conjugate(self, g: Array) -> Array:
         return (self.p - 1) * (np.abs(g[:, 0]) / self.p) ** (self.p / (self.p - 1))
 
+    def steepness(self, a: Array, errors: Array) -> Array:
+        return self.gradient(np.abs(a) + errors)
+
+    def room(self, g: Array) -> Array:
+        return g if self.one_sided else super().room(g)
+
+    def rational(self, a: Array) -> tuple[Fraction, Array] | None:
+        if (self.one_sided and a[0] < 0) or (rate := rational_power(abs(a[0]), self.p - 1)) is None:
+            return None
+        return rate * abs(a[0]), np.sign(a) * rate * Fraction(self.p).limit_denominator(1024)
+
     def curvature(self, a: Array, scale: Array) -> Array:
         return self.p * (self.p - 1) * np.maximum(np.abs(a), NEAR_ZERO * scale) ** (self.p - 2)
 
@@ -66,6 +88,7 @@ class FallingPower(Steep):
     p: float
 
     name = "power"
+    decays = sensitive_edge = steep_conjugate = True
 
     @property
     def degree(self) -> float:  # type: ignore[override]
@@ -86,6 +109,16 @@ class FallingPower(Steep):
 
     def conjugate(self, g: Array) -> Array:
         return self.sign * (self.p - 1) * np.abs(g[:, 0] / self.p) ** (self.p / (self.p - 1))
+
+    def room(self, g: Array) -> Array:
+        return -g
+
+    def rational(self, a: Array) -> tuple[Fraction, Array] | None:
+        if a[0] <= 0 or (power := rational_power(a[0], self.p)) is None:
+            return None
+        return int(self.sign) * power, fractions(
+            -abs(Fraction(self.p).limit_denominator(1024)) * power / a[0]
+        )
 
     def touching(self, g: Array) -> tuple[Array, Array]:
         point = np.abs(g / self.p) ** (1 / (self.p - 1))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import cvxpy as cp
@@ -20,7 +21,9 @@ from convexlin.duality.atoms.function import (
     Perspective,
     Recession,
     Smooth,
+    Tangent,
     denominator,
+    fractions,
 )
 from convexlin.duality.atoms.piecewise import Flat, Kink, within
 from convexlin.duality.atoms.powers import AbsPower
@@ -34,6 +37,7 @@ from convexlin.duality.dualize.linear.symmetry import is_symmetric
 from convexlin.duality.dualize.writer import Writer
 from convexlin.duality.program.affine import Array, Data
 from convexlin.duality.program.affine_atoms import dense
+from convexlin.inputs.arrays import as_dense
 
 SQUARE = AbsPower(2.0)
 
@@ -42,7 +46,7 @@ SQUARE = AbsPower(2.0)
 class Huber(Smooth):
     """a² up to |a| = 1, and 2|a| − 1 beyond."""
 
-    lipschitz = 2.0
+    vanishes = True
 
     def value(self, a: Array) -> Array:
         inner = np.clip(a, -1, 1)
@@ -56,6 +60,18 @@ class Huber(Smooth):
 
     def conjugate(self, g: Array) -> Array:
         return g[:, 0] ** 2 / 4
+
+    def steepness(self, a: Array, errors: Array) -> Array:
+        return self.gradient(np.abs(a) + errors)
+
+    def room(self, g: Array) -> Array:
+        return 2 - np.abs(g)
+
+    def size(self, scale: Array) -> Array:
+        return self.value(scale)
+
+    def rational(self, a: Array) -> tuple[Fraction, Array] | None:
+        return (a[0] ** 2, 2 * a) if abs(a[0]) < 1 else None
 
     def curvature(self, a: Array, scale: Array) -> Array:
         return 2.0 * (np.abs(a) < 1)
@@ -94,8 +110,15 @@ class Quadratic(ConvexFunction):
     def slope_size(self, g: Array) -> Array:
         return 2 * (self.P.magnitude @ np.abs(g[0]))[None]
 
-    def cancelled(self, a: Array) -> Array | float:
-        return self.slope_size(a) @ np.abs(a[0]) / 2
+    def cancelled(self, g: Array) -> Array | float:
+        return self.slope_size(g) @ np.abs(g[0]) / 2
+
+    def steepness(self, a: Array, errors: Array) -> Array:
+        return self.slope_size(np.abs(a) + errors)
+
+    def tangent(self, contact: Array, slopes: Array) -> Tangent | None:
+        P = np.array([fractions(*row) for row in as_dense(self.P.matrix).tolist()])
+        return Tangent(2 * P @ contact, contact @ P @ contact, contact, P)
 
     def size(self, scale: Array) -> Array:
         return scale**2 @ self.P.matrix.diagonal()
@@ -127,7 +150,7 @@ class SquaresOverLinear(Perspective):
         return np.where(squares > 0, squares / denominator(a)[:, 0], 0.0)
 
     def gradient(self, a: Array) -> Array:
-        return self.clip(np.clip(2 * a / np.maximum(denominator(a), TINY), -1e100, 1e100))
+        return self.boundary(np.clip(2 * a / np.maximum(denominator(a), TINY), -1e100, 1e100))
 
     def ratio(self, slopes: Array) -> Array:
         return slopes / 2
@@ -139,7 +162,16 @@ class SquaresOverLinear(Perspective):
         return np.full_like(ratio, 2.0)
 
     def edges(self, width: int) -> list[Edge]:
-        return [Edge.NONE] * (width - 1) + [Edge.CLOSED]
+        return [Edge.NONE] * (width - 1) + [Edge.OPEN]
+
+    def steepness(self, a: Array, errors: Array) -> Array:
+        return super().steepness(np.hstack([np.abs(a[:, :-1]) + errors[:, :-1], a[:, -1:]]), errors)
+
+    def rational(self, a: Array) -> tuple[Fraction, Array] | None:
+        if a[-1] <= 0:
+            return None
+        ratio = a[:-1] / a[-1]
+        return ratio @ a[:-1], np.append(2 * ratio, -(ratio @ ratio))
 
     def size(self, scale: Array) -> Array:
         return scale[:, :-1].max(axis=1) ** 2 / scale[:, -1]

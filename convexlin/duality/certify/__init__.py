@@ -1,1 +1,1 @@
-"""Judging points and multipliers, wherever they came from. Nothing here calls a solver."""
+"""The checker: pure functions from a program and certificates to claims. Nothing here solves or searches."""

@@ -1,174 +1,175 @@
-"""The best bounds found so far, and the scale against which their gap is judged."""
+"""Bounds on the optimum from a primal and a dual point, and how far apart `tol` lets them be."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from convexlin.duality.atoms.cones import NegativeSemidefinite
 from convexlin.duality.certify.dual import DualPoint
-from convexlin.duality.certify.primal import EPSILON, PrimalPoint
-from convexlin.duality.certify.units import Units, natural_units
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.tolerances import CLEAR, LOST, MOST_FORGIVEN, NEAR_ZERO, WIDENING
+from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 
-VANISHED = 1e-11  # a term of the objective this far below its natural size is zero, for an exact solution
-LOOSELY_VANISHED = 1e-7  # and this far, where no exact solution could be found
-OUTSIZED = 100  # times the median term
-FAR_OUT = 1e4  # times the size that the data give a column
-WORST_NOISE = 1e-5  # rounding is forgiven up to this share of the value
+
+def variable_scales(point: PrimalPoint) -> Array:
+    """For each column, its variable's largest entry, or the size at which it matters beside the constants.
+
+    That is at most 1, the user's own unit, so no far-away bound can raise it.
+    """
+    program, constants = point.program, point.program.offset_size
+    beside_constants = 1 / program.adjoint(np.where(constants > 0, 1 / constants, 0.0), magnitude=True)
+    scales = np.zeros(program.variables.max(initial=0) + 1)
+    own = np.where(program.is_output, 0.0, np.maximum(point.sizes, beside_constants))
+    np.maximum.at(scales, program.variables, own)
+    scales = np.minimum(np.nan_to_num(scales, nan=1.0), 1.0)[program.variables]
+    for hidden in program.hidden_columns:  # these are no larger than the arguments that they stand for
+        scales = with_outputs(point, scales) if program.uses_outputs(hidden) else scales
+        limits = hidden.rule.sizes(hidden.arguments.magnitude(scales))
+        scales[hidden.columns] = np.minimum(scales[hidden.columns], limits)
+    return with_outputs(point, scales)
+
+
+def with_outputs(point: PrimalPoint, sizes: Array) -> Array:
+    """The sizes, with each output as large as its function would be if nothing cancelled in its argument."""
+    sizes = np.where(point.program.is_output, point.sizes, sizes)
+    for term in point.program.terms:
+        if term.rule.vanishes:
+            terms = term.arguments.magnitude(sizes).reshape(len(term.outputs), -1)
+            sizes[term.outputs] = np.nan_to_num(term.rule.size(terms), nan=0.0, posinf=1.0)
+    return sizes
+
+
+def independent_blocks(point: PrimalPoint | None, dual: DualPoint | None) -> tuple[Array, bool]:
+    """Each variable's block, where a constraint that is slack at the point joins none; and whether the dual
+    point bounds each block by itself, as it does unless it has a multiplier on such a link."""
+    if point is None or dual is None or dual.program.coupling.count == 1:
+        return np.zeros(1, int), True
+    program, weighted = dual.program, dual.multiplier_sizes > 0
+    point = point if point.program is program else PrimalPoint(program, point.z)
+    binding = weighted & program.is_constrained
+    for r in program.constraints:
+        slackness = dual.multipliers[r.rows] * point.rows[r.rows]
+        terms = dual.multiplier_sizes[r.rows] * point.magnitudes[r.rows]
+        whole = isinstance(r.cone, NegativeSemidefinite)
+        binding[r.rows] &= (
+            abs(slackness.sum()) <= LOST * terms.sum() if whole else np.abs(slackness) <= LOST * terms
+        )
+    needed = program.needed_by(binding)
+    for term in program.terms:
+        binding[term.rows] = np.repeat(needed[term.outputs], term.width)
+    blocks = program.coupling.blocks(binding)
+    return blocks, not blocks.any() or program.coupling.blocks(binding | weighted).max() == blocks.max()
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """By independent block, and last for the whole with its constant."""
+
+    lower: Array
+    upper: Array
+    rounding: Array  # by which both were widened, at least
+    inherent: Array  # the part that both sides have in their own sums, which no choice of certificate removes
+    terms: Array  # the size of the dual's sum
 
 
 class Bracket:
-    def __init__(self, program: Program, tol: float) -> None:
-        self.program, self.tol = program, tol
-        self.point: PrimalPoint | None = None  # the best feasible point
-        self.dual: DualPoint | None = None  # the best valid tangent
-        self.interior: PrimalPoint | None = None  # any Slater point
-        self.lower, self.upper, self.noise = -np.inf, np.inf, 0.0
-        self.vanished, self._dual_share = VANISHED, 1e-5
-        # Rounding is forgiven only once it is known to come from the data, and not from a point that strayed.
-        self.forgiving = False
-        self._reference: PrimalPoint | None = None
-        self._scale: float | None = None
+    """Both points are feasible. Each may be of a derived program with the same columns and objective.
 
-    def offer(self, point: PrimalPoint, dual: DualPoint | None = None) -> None:
-        """Keep whichever of the two is valid and improves its bound."""
-        self.offer_point(point)
-        if dual is not None and not dual.valid:
-            self._excuse(dual, self.point or point)
-        if dual is not None and dual.valid:
-            reference = self.point or point
-            if dual.bound(reference) >= (-np.inf if self.dual is None else self.dual.bound(reference)):
-                self.dual, self._reference = dual, point
-                self._update()
+    `prices` is a dual point of the primal point's own program. It says what rounding in each row is worth.
+    """
 
-    def _excuse(self, dual: DualPoint, near: PrimalPoint) -> None:
-        """Only a bound that `near` all but meets shows that the optimum is no farther out than it."""
+    def __init__(
+        self, program: Program, point: PrimalPoint | None, dual: DualPoint | None, prices: DualPoint | None
+    ) -> None:
+        self.program, self.point, self.dual, self.prices = program, point, dual, prices
+        self.blocks, self._separates = independent_blocks(point, dual)
+        self.count = int(self.blocks.max()) + 1
+        self.lower, self.upper = float(self.bounds.lower[-1]), float(self.bounds.upper[-1])
+
+    def by_block(self, by_column: Array, constant: float = 0.0) -> Array:
+        if self.count == 1:
+            return by_column.sum() + np.array([0, constant])
+        sums = np.bincount(self.blocks[self.program.coupling.columns], by_column, self.count)
+        return np.append(sums, sums.sum() + constant)
+
+    def _rows_by_block(self, program: Program, by_row: Array) -> Array:
+        if self.count == 1:
+            return np.full(2, by_row.sum())
+        sums = np.bincount(self.blocks[program.coupling.rows], by_row, self.count)
+        return np.append(sums, float(sums.sum()))
+
+    def values(self, point: PrimalPoint) -> tuple[Array, Array]:
+        """The objective at a point, and its rounding bound."""
         program = self.program
-        terms = program.cost_size @ near.sizes + program.constant_size
-        if abs(near.value - dual.intercept) <= 1e-3 * terms and not program.cost[dual.nonstationary].any():
-            sizes = np.maximum(near.sizes, self.data_units.columns)
-            dual.excuse(np.maximum(sizes, np.median(sizes[~program.is_output])))
-
-    def offer_point(self, point: PrimalPoint) -> None:
-        if self.interior is None and point.interior:
-            self.interior = point
-        if (self.point is None or self._ceiling(point) < self._ceiling(self.point)) and self._trusts(point):
-            self.point = point
-            self._update()
-
-    def _trusts(self, point: PrimalPoint) -> bool:
-        """Without a Slater point, rounding can let in points that are far out and far too good."""
-        if not point.feasible or self.interior is not None:
-            return point.feasible
-        return point.exactly_feasible and not self.is_far_out(point)
-
-    def step_off_domains(self) -> None:
-        """Move the best point a little way to the Slater point, if it needs that and the gap can bear it."""
-        point, interior = self.point, self.interior
-        if point is None or interior is None or not point.grazes_a_domain:
-            return
-        for share in (1e-13, 1e-11, 1e-9, 1e-6, 1e-3, 1.0):
-            moved = PrimalPoint(self.program, point.z + share * (interior.z - point.z), point.floor)
-            if moved.feasible and not moved.grazes_a_domain:
-                if moved.value + self.noise - self.lower <= self.allowance(self.tol):
-                    self.point = moved
-                    self._update()
-                return
-
-    def is_far_out(self, point: PrimalPoint) -> bool:
-        return bool((point.sizes > FAR_OUT * self.data_units.columns)[~self.program.is_output].any())
-
-    def _ceiling(self, point: PrimalPoint) -> float:
-        """Of two points of one value, the one nearer the origin is better, because it has less rounding."""
-        return point.value + max(point.noise, 2 * self._priced_noise(point))
-
-    def _priced_noise(self, point: PrimalPoint) -> float:
-        """The rounding in the bound near a point, and what the point gains by rounding in its feasibility."""
-        return (
-            self.dual.noise(point) + float(point.weighted_violation(self.dual.multipliers).sum())
-            if self.dual
-            else 0.0
-        )
-
-    def _update(self) -> None:
-        self._scale, self.noise = None, 0.0
-        if self.dual is not None and (reference := self.point or self._reference) is not None:
-            self.lower, self.noise = self.dual.bound(reference), self.dual.noise(reference)
-        if self.point is not None:
-            self.noise = max(self._priced_noise(self.point), self.point.noise)
-            self.upper = self.point.value + self.noise
+        terms = np.where(program.cost != 0, program.cost * point.z, 0.0)
+        values = self.by_block(terms, program.constant)
+        values[-1] = point.value
+        return values, self.by_block(point.rounding, WIDENING * program.constant_size)
 
     @cached_property
-    def data_units(self) -> Units:
-        return natural_units(self.program)
+    def bounds(self) -> Bounds:
+        point, dual, program = self.point, self.dual, self.program
+        lower, upper, above, below, own, terms = np.zeros((6, self.count + 1))
+        lower, upper = lower - np.inf, upper + np.inf
+        if point is not None:
+            upper, own = self.values(point)
+            above = own.copy()
+            if self.prices is not None:
+                gain = point.weighted_violation(self.prices.multipliers)
+                gain += (
+                    WIDENING * self.prices.multiplier_sizes * point.magnitudes * point.program.is_constrained
+                )
+                above += self._rows_by_block(point.program, gain)
+        if dual is not None:
+            lower = self._rows_by_block(dual.program, dual.multipliers * dual.program.offset)
+            lower -= self.by_block(dual.conjugates, -program.constant)
+            terms = self._rows_by_block(dual.program, dual.multiplier_sizes * dual.program.offset_size)
+            terms += self.by_block(dual.conjugate_sizes, program.constant_size)
+            below = WIDENING * terms
+            lower[:-1] = lower[:-1] if self._separates else -np.inf
+            if point is not None:  # the optimum is taken to lie no farther out than this point
+                below += self.by_block((WIDENING * dual.residual_sizes + np.abs(dual.residual)) * point.sizes)
+        lower, upper = np.fmax(lower - below, -np.inf), np.fmin(upper + above, np.inf)
+        return Bounds(lower, upper, np.minimum(above, below), np.minimum(own, WIDENING * terms), terms)
 
     @property
-    def gap(self) -> float:
-        return self.upper - self.lower
+    def crossed(self) -> bool:
+        """Then the last digits of the data decide, and neither bound can be believed."""
+        return self.lower > self.upper
 
-    @property
-    def is_zero(self) -> bool:
-        """Whether the optimum is zero for all that can be told, so that no gap is small relative to it."""
-        if self.point is None or self.lower == -np.inf:
-            return False
-        if self.lower * self.upper > 0 and self.gap <= self.tol * abs(self.upper):
-            return False
-        # A feasible point of value zero is common, so the bound must be zero to its own rounding too.
-        size = self.data_units.objective
-        if max(self.lower, -self.upper) > EPSILON * size:
-            return False
-        if -self.lower > max(1e3 * self.noise, self.vanished * self._dual_share * size):
-            return False
-        program = self.program
-        terms = np.where(program.cost != 0, program.cost * self.point.z, 0.0)
-        live = terms[np.abs(terms) > self.vanished * np.abs(program.cost) * self.data_units.columns]
-        return abs(live.sum() + program.constant) <= self.vanished * (
-            np.abs(live).sum() + program.constant_size
-        )
+    @cached_property
+    def magnitude(self) -> Array:
+        """The least that the optimum's absolute value can be."""
+        return np.maximum(np.maximum(self.bounds.lower, -self.bounds.upper), 0.0)
 
-    @property
-    def is_at_origin(self) -> bool:
-        """Whether every term of the objective vanishes at the optimum."""
-        if self.point is None or not self.is_zero or not self.program.cost.any():
-            return False
-        return bool(np.abs(self.program.cost) @ self.point.sizes <= self.vanished * self.data_units.objective)
+    @cached_property
+    def scale(self) -> Array:
+        """The unit of the tolerance: the optimum, or near zero a share of its terms, up to the user's 1."""
+        if self.point is None or self.magnitude.min() >= 1:
+            return self.magnitude
+        costs = np.abs(self.program.cost)
+        terms = self.by_block(costs * with_outputs(self.point, self.point.sizes))
+        if not self.magnitude.all():  # every term may vanish, and then the lightest one sets the unit
+            lightest, priced = np.full(len(terms), np.inf), np.flatnonzero(costs)
+            sizes = (costs * variable_scales(self.point))[priced]
+            np.minimum.at(
+                lightest,
+                self.blocks[self.program.coupling.columns[priced]] if self.count > 1 else 0 * priced,
+                sizes,
+            )
+            lightest[-1] = lightest.min()
+            terms = np.where(self.magnitude > 0, terms, np.max([terms, lightest, self.bounds.terms], axis=0))
+        return np.maximum(self.magnitude, np.minimum(NEAR_ZERO * terms, 1.0))
 
-    @property
-    def is_cancelled(self) -> bool:
-        """Whether the optimum is zero only in that large terms cancel, down to their rounding."""
-        return self.is_zero and self.lower < 0 < self.upper and self.noise > LOOSELY_VANISHED**2 * self.scale
+    def allowance(self, tol: float, rounding: Array | float = 0.0) -> Array:
+        """How far from the optimum a value with this much `rounding` of its own may be."""
+        most = np.maximum(MOST_FORGIVEN * self.scale, CLEAR * self.bounds.inherent)
+        return tol * self.scale + np.minimum(CLEAR * self.bounds.rounding + rounding, most)
 
-    @property
-    def scale(self) -> float:
-        """The unit of the tolerance: the optimum, or if that is zero a tenth of the objective's size."""
-        if self._scale is None:
-            if self.point is None:
-                self._scale = abs(self.lower) if np.isfinite(self.lower) else 0.0
-            elif self.is_zero:
-                self._scale = self._typical_objective() / 10
-            else:
-                self._scale = abs(self.point.value)
-                varying = abs(self.point.value - self.program.constant)
-                if varying < self._scale / 10:  # adding a large constant must not loosen the tolerance
-                    self._scale = min(self._scale, max(varying, self.data_units.objective / 10))
-        return self._scale
-
-    def _typical_objective(self) -> float:
-        """The objective's natural size, without the few huge terms that would let all the others slip."""
-        terms = (np.abs(self.program.cost) * self.data_units.columns)[self.program.cost != 0]
-        return float(np.minimum(terms, OUTSIZED * np.median(terms)).sum()) if len(terms) else 0.0
-
-    def settle_loosely(self) -> None:
-        self.vanished, self._dual_share, self._scale, self.forgiving = LOOSELY_VANISHED, 1e-2, None, True
-
-    def allowance(self, tol: float) -> float:
-        """The gap that counts as closed at `tol`."""
-        return tol * self.scale + self.forgiving * min(3 * self.noise, WORST_NOISE * self.scale)
-
-    def closed_at(self, tol: float) -> bool:
-        return bool(abs(self.gap) <= self.allowance(tol))
-
-    @property
-    def closed(self) -> bool:
-        return self.closed_at(self.tol)
+    def closed(self, tol: float) -> bool:
+        gaps = self.bounds.upper - self.bounds.lower
+        return bool(np.isfinite(gaps).all() and not self.crossed and (gaps <= self.allowance(tol)).all())

@@ -1,66 +1,59 @@
-"""Lower bounds: the Lagrangian with each rule replaced by a tangent.
+"""A dual point: multipliers for the constraints, and a tangent in the place of each convex function.
 
-That Lagrangian is affine and lies below the objective on the feasible set. Where its slope is zero, its value
-is a lower bound. A small slope is not enough, because the optimum may be far away; only rounding is let pass.
+The Lagrangian is then affine, and lies below the objective on the feasible set. Where its slope is zero, its
+value is a lower bound. A small slope is not enough, because the optimum may be far away.
 """
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
+from typing import ClassVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from convexlin.duality.certify.primal import EPSILON, PrimalPoint, rounding
-from convexlin.duality.program.affine import Array
+from convexlin.duality.atoms.cones import NegativeSemidefinite, definite_room, square
+from convexlin.duality.certify.perturbation import can_be_met, unseen_directions, with_lost_terms
+from convexlin.duality.certify.tolerances import CLEAR, EPSILON, LOST, rounding
+from convexlin.duality.program.affine import Array, Entries
 from convexlin.duality.program.program import Program
-
-CANCELLED = 1e-11  # what is left of a multiplier after a correction this many times its size is noise
 
 
 class DualPoint:
-    """Multipliers and slopes, each moved into its domain, and the bound that they give.
+    """`state` has a multiplier for each constrained row and a slope for each row of a term.
 
-    `state` has a multiplier for each constrained row and a slope for each row of a term. `dual_step` goes to
-    the multipliers first; on a term's row the multiplier is the slope times the weight that reaches the term.
+    The multiplier of a term's row is its slope times the weight that reaches the term. A `step` is added to
+    the multipliers, and each is then moved into its domain.
     """
 
-    def __init__(self, program: Program, state: Array, dual_step: Array | None = None) -> None:
-        self.program, self.state = program, np.array(state)
-        self.multipliers = np.zeros(program.height)  # the multiplier of each row
-        self.weights = np.zeros(program.width)  # the weight on each output
-        slope = program.cost.copy()
-        for r in program.constraints:
-            multiplier = r.cone.clip(
-                self.state[r.rows] if dual_step is None else _moved(self.state[r.rows], dual_step[r.rows])
-            )
-            self.state[r.rows] = self.multipliers[r.rows] = multiplier
-            slope += r.arguments.adjoint(multiplier, program.width)
-        for term, signs in zip(program.terms[::-1], program.signs[::-1], strict=True):
-            weight, g = slope[term.outputs, None], term.of(self.state)
-            if dual_step is not None:
-                g = _moved(g, np.divide(term.of(dual_step), weight, out=np.zeros_like(g), where=weight > 0))
-            if signs is not None:
-                g = np.where(signs * g < 0, 0.0, g)
-            g = term.rule.clip(g)
-            self.state[term.rows], self.weights[term.outputs] = g.ravel(), weight[:, 0]
-            self.multipliers[term.rows] = np.where(weight != 0, weight * term.rule.slope(g), 0.0).ravel()
-            slope[term.outputs] = 0
-            slope += term.arguments.adjoint(self.multipliers[term.rows], program.width)
-        self.slope = slope
+    _memo: ClassVar[WeakValueDictionary[int, DualPoint]] = WeakValueDictionary()
 
     @staticmethod
-    def touching(
-        point: PrimalPoint, multipliers: Array | None = None, given: Array | None = None
-    ) -> DualPoint:
-        """The `multipliers` on the `given` rows, and on every other row of a term its gradient."""
-        program, state = point.program, np.zeros(point.program.height)
-        given = np.zeros(program.height, bool) if given is None else given
-        for term in program.terms:
-            if not given[term.rows].all():
-                state[term.rows] = np.where(
-                    given[term.rows], 0.0, term.rule.gradient(term.of(point.rows)).ravel()
-                )
-        return DualPoint(program, state, multipliers)
+    def at(program: Program, state: Array) -> DualPoint:
+        """As `PrimalPoint.at`."""
+        known = DualPoint._memo.get(id(state))
+        return known if type(known) is DualPoint and known.program is program else DualPoint(program, state)
+
+    def __init__(self, program: Program, state: Array, step: Array | None = None) -> None:
+        self.program, self.state = program, np.array(state, dtype=float)
+        self.multipliers, self.weights = np.zeros(program.height), np.zeros(program.width)
+        self.residual = residual = program.cost.copy()  # of stationarity
+        for r in program.constraints:
+            y = r.cone.clip(self.state[r.rows] if step is None else _sum(self.state[r.rows], step[r.rows]))
+            self.state[r.rows] = self.multipliers[r.rows] = y
+            residual += r.arguments.adjoint(y, program.width)
+        for term, signs in zip(program.terms[::-1], program.signs[::-1], strict=True):
+            weight, g = residual[term.outputs, None], term.of(self.state)
+            if step is not None:
+                g = _sum(g, np.divide(term.of(step), weight, out=np.zeros_like(g), where=weight > 0))
+            g = term.rule.clip(g if signs is None else np.where(signs * g < 0, 0.0, g))
+            self.state[term.rows], self.weights[term.outputs] = g.ravel(), weight[:, 0]
+            self.multipliers[term.rows] = np.where(weight != 0, weight * term.rule.slope(g), 0.0).ravel()
+            residual[term.outputs] = 0
+            residual += term.arguments.adjoint(self.multipliers[term.rows], program.width)
+        for array in (self.state, self.multipliers, self.weights, residual):
+            array.flags.writeable = False
+        self._memo[id(self.state)] = self
 
     @cached_property
     def multiplier_sizes(self) -> Array:
@@ -75,72 +68,132 @@ class DualPoint:
         return sizes
 
     @cached_property
-    def slope_size(self) -> Array:
-        """For each column, the summed magnitudes of the terms that must cancel in `slope`."""
-        size = self.program.cost_size.copy()
-        for block in self.program.blocks:
-            size += block.arguments.adjoint(
-                self.multiplier_sizes[block.rows], self.program.width, magnitude=True
-            )
+    def residual_sizes(self) -> Array:
+        """For each column, the summed magnitudes of the terms that must cancel in `residual`."""
+        size = self.program.cost_size + self.program.adjoint(self.multiplier_sizes, magnitude=True)
         return np.where(self.program.is_output, 0.0, size)
 
     @cached_property
     def nonstationary(self) -> Array:
-        """The columns whose slope is more than rounding."""
-        return ~(np.abs(self.slope) <= rounding(self.program.height) * self.slope_size)
+        """The columns whose residual is more than rounding."""
+        return ~(np.abs(self.residual) <= rounding(self.program.height) * self.residual_sizes)
 
     @cached_property
-    def conjugates(self) -> Array:
-        """weight · f*(slope), for each output."""
-        result = np.zeros(self.program.width)
+    def _conjugates(self) -> tuple[Array, Array]:
+        values, sizes = np.zeros((2, self.program.width))
         for term in self.program.terms:
-            weight = self.weights[term.outputs]
-            result[term.outputs] = np.where(
-                weight != 0, weight * term.rule.conjugate(term.of(self.state)), 0.0
-            )
-        return result
-
-    @cached_property
-    def intercept(self) -> float:
-        return self.program.constant + float(self.multipliers @ self.program.offset - self.conjugates.sum())
+            weight, g = self.weights[term.outputs], term.of(self.state)
+            values[term.outputs] = own = np.where(weight != 0, weight * term.rule.conjugate(g), 0.0)
+            sizes[term.outputs] = np.abs(own) + np.where(weight != 0, weight * term.rule.cancelled(g), 0.0)
+        return values, sizes
 
     @property
-    def valid(self) -> bool:
-        return bool(
-            not self.nonstationary.any() and (self.weights >= 0).all() and np.isfinite(self.intercept)
+    def conjugates(self) -> Array:
+        """weight · f*(slope), for each output."""
+        return self._conjugates[0]
+
+    @property
+    def conjugate_sizes(self) -> Array:
+        return self._conjugates[1]
+
+    @cached_property
+    def value(self) -> float:
+        return self.program.constant + float(self.multipliers @ self.program.offset - self.conjugates.sum())
+
+    @cached_property
+    def stationary(self) -> bool:
+        """Dual feasible, were each coefficient changed in its last digits."""
+        if self.nonstationary.any() or not np.isfinite(self.value + self.residual_sizes.sum()):
+            return False
+        return bool((self.weights >= 0).all())
+
+    @cached_property
+    def _room(self) -> tuple[Array, Array]:
+        """How far each multiplier can move, and the share by which each weight can; NaN where in doubt."""
+        program = self.program
+        room, margins = np.zeros(program.height), np.full(program.width, np.inf)
+        for r in program.constraints:
+            y = self.multipliers[r.rows]
+            room[r.rows] = r.cone.dual_room(y, rounding(len(y)))
+            if isinstance(r.cone, NegativeSemidefinite) and np.isnan(room[r.rows]).any():
+                unseen = unseen_directions(program, r, program.cost)
+                errors = rounding(len(y)) * square(self.multiplier_sizes[r.rows])
+                room[r.rows] = definite_room(square(y), errors, unseen).ravel()
+        for term, signs in zip(program.terms, program.signs, strict=True):
+            rule, g, weight = term.rule, term.of(self.state), self.weights[term.outputs, None]
+            own = (
+                rule.room(g)
+                if signs is None
+                else np.minimum(rule.room(g), np.where(signs, np.abs(g), np.inf))
+            )
+            room[term.rows] = np.where(weight > 0, weight * own, 0.0).ravel()
+            if rule.curved:
+                margin = rule.margin(g) - rounding(term.width)
+                margin = np.where(margin > 0, margin, np.nan)
+                if not rule.sensitive_slope:
+                    margin[~program.nested[term.outputs]] = np.inf
+                margins[term.outputs] = np.where(weight[:, 0] > 0, margin, np.inf)
+        return room, margins
+
+    @cached_property
+    def _lost(self) -> Array:
+        """The columns whose cost, or a multiplier that matters, is lost in the rounding of larger terms."""
+        program, doubts = self.program, np.abs(self.residual) + EPSILON * self.residual_sizes
+        products = partial(program.adjoint, magnitude=True), partial(program.apply, magnitude=True)
+        terms = self.multiplier_sizes * program.offset_size
+        lost = with_lost_terms(
+            self.multiplier_sizes, terms / (terms.sum() or 1), self.residual_sizes, doubts, *products
+        )
+        return lost | ((program.cost_size > 0) & (doubts > LOST * program.cost_size))
+
+    @cached_property
+    def feasible(self) -> bool:
+        """Stationary up to rounding, and strictly inside each curved cone that it does not leave at zero."""
+        if not self.stationary:
+            return False
+        program, lost = self.program, self._lost
+        if not (
+            lost.any() or program.curved.any() or any(term.rule.sensitive_slope for term in program.terms)
+        ):
+            return True
+        room, margins = self._room
+        if np.isnan(room).any() or np.isnan(margins).any():
+            return False
+        blocks = [r for r in program.constraints if isinstance(r.cone, NegativeSemidefinite)]
+        if not (lost.any() or np.isfinite(margins).any() or any(room[r.rows].any() for r in blocks)):
+            return True
+        demand = np.where(np.isfinite(margins) & program.nested, 1 / (margins * self.weights), 0.0)
+        rows, columns, values = program.entries_in(room > 0)
+        return can_be_met(
+            Entries(columns, rows, values),
+            rounding(program.height) * self.residual_sizes,
+            1 / (1 / room + program.apply(demand, magnitude=True)),
+            lost,
         )
 
     @cached_property
-    def _intercept_size(self) -> float:
-        size = (
-            self.program.constant_size
-            + self.multiplier_sizes @ self.program.offset_size
-            + np.abs(self.conjugates).sum()
-        )
-        for term in self.program.terms:
-            size += np.sum(self.weights[term.outputs] * term.rule.cancelled(term.of(self.state)))
-        return float(size)
-
-    def noise(self, near: PrimalPoint) -> float:
-        """How far rounding may move the Lagrangian's value, at points no farther out than `near`."""
-        return EPSILON * self._intercept_size + float(
-            (EPSILON * self.slope_size + np.abs(self.slope)) @ near.sizes
+    def interior(self) -> bool:
+        """A Slater point of the dual, which shows that there is no duality gap."""
+        program = self.program
+        if not self.feasible:
+            return False
+        room = self._room[0]
+        for term in program.terms:
+            needed = program.needed[term.outputs]
+            if term.rule.curved and not (term.of(room)[needed] > 0).all():
+                return False
+        return all(
+            (room[r.rows] > 0).all() for r in program.constraints if isinstance(r.cone, NegativeSemidefinite)
         )
 
-    def excuse(self, reach: Array) -> None:
-        """Let pass the slopes that change the bound by less than its rounding, out to `reach` in each column.
-
-        Such a column holds only multipliers that should be zero, whose noise cannot be made to cancel.
-        """
-        harmless = np.abs(self.slope) * reach <= rounding(self.program.height) * self._intercept_size
-        self.nonstationary = self.nonstationary & ~(harmless & (self.program.cost == 0))
-
-    def bound(self, near: PrimalPoint) -> float:
-        """A lower bound on the optimum, which is expected to lie no farther out than `near`."""
-        value = self.intercept - self.noise(near) if self.valid else -np.inf
-        return value if np.isfinite(value) else -np.inf
+    @property
+    def is_contradiction(self) -> bool:
+        """In a program without an objective: a positive lower bound on zero, which is a Farkas ray."""
+        size = self.multiplier_sizes @ self.program.offset_size + self.conjugate_sizes.sum()
+        return bool(self.value > CLEAR * rounding(self.program.height) * size) and self.feasible
 
 
-def _moved(old: Array, change: Array) -> Array:
+def _sum(old: Array, change: Array) -> Array:
+    """What is left when a change all but cancels a multiplier is the change's own error."""
     new = old + change
-    return np.where(np.abs(new) <= CANCELLED * np.abs(change), 0.0, new)
+    return np.where(np.abs(new) <= CLEAR**3 * EPSILON * np.abs(change), 0.0, new)

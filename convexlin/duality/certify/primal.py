@@ -1,34 +1,36 @@
-"""Upper bounds: the objective at a point that is feasible up to rounding."""
+"""A primal point: its value, the rounding in that, and whether it is feasible."""
 
 from __future__ import annotations
 
-from functools import cached_property
+from functools import cached_property, partial
+from typing import ClassVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from convexlin.duality.program.affine import Array
+from convexlin.duality.atoms.cones import NegativeSemidefinite
+from convexlin.duality.certify.perturbation import can_be_met, with_lost_terms
+from convexlin.duality.certify.tolerances import EPSILON, LOST, WIDENING, rounding
+from convexlin.duality.program.affine import Array, join
 from convexlin.duality.program.program import Program
-
-EPSILON = float(np.finfo(float).eps)
-FARTHEST = 1e100  # beyond this, ratios underflow to zero
-INSIDE = 1e-13  # a row satisfied by this share of its terms is strictly satisfied
-
-
-def rounding(count: int) -> float:
-    """The share of its terms' magnitudes by which a computed sum of `count` terms can miss zero."""
-    return EPSILON * (16 + np.sqrt(count))
 
 
 class PrimalPoint:
-    """A point with every rule evaluated.
+    """A point with every function evaluated."""
 
-    A linear row whose terms should all be zero holds only noise, which cannot be made to cancel. Given the
-    rows' natural sizes as `floor`, its violation is measured against that.
-    """
+    _memo: ClassVar[WeakValueDictionary[int, PrimalPoint]] = WeakValueDictionary()
 
-    def __init__(self, program: Program, z: Array, floor: Array | None = None) -> None:
-        self.program, self.floor = program, floor
+    @staticmethod
+    def at(program: Program, z: Array) -> PrimalPoint:
+        """The point, which is not evaluated twice: z cannot change, and all else is a function of it."""
+        known = PrimalPoint._memo.get(id(z))
+        return known if type(known) is PrimalPoint and known.program is program else PrimalPoint(program, z)
+
+    def __init__(self, program: Program, z: Array) -> None:
+        self.program = program
         self.z, self.rows = program.evaluate(z)
+        self.z.flags.writeable = self.rows.flags.writeable = False
+        self._memo[id(self.z)] = self
         priced = program.cost != 0
         value = float(program.cost[priced] @ self.z[priced]) + program.constant
         self.value = np.inf if np.isnan(value) else value
@@ -39,88 +41,136 @@ class PrimalPoint:
         return np.where(np.isfinite(self.z), np.abs(self.z), 0.0)
 
     @cached_property
-    def noise(self) -> float:
-        """The rounding in the value that no multiplier accounts for. It is large for a point far out."""
-        program, squared = self.program, 0.0
-        size = program.cost_size @ self.sizes + program.constant_size
+    def _running_error(self) -> tuple[Array, Array, Array]:
+        """Magnitudes by row and by column, and each function's steepness within its argument's rounding."""
+        program, columns = self.program, self.sizes.copy()
+        rows, steepness = np.zeros((2, program.height))
         for term in program.terms:
-            prices = program.cost[term.outputs]
-            size += np.sum(prices * term.rule.cancelled(term.of(self.rows)))
-            if term.rule.degree == 2:
-                squared += prices @ term.rule.size(EPSILON * term.of(self.magnitudes))
-        return float(EPSILON * size + squared)
+            rows[term.rows] = term.arguments.magnitude(columns)
+            slopes = term.rule.steepness(term.of(self.rows), rounding(program.width) * term.of(rows))
+            steepness[term.rows] = slopes.ravel()
+            columns[term.outputs] += np.where(term.of(rows) > 0, slopes * term.of(rows), 0).sum(axis=1)
+        for r in program.constraints:
+            rows[r.rows] = r.arguments.magnitude(columns)
+        return rows, columns, steepness
+
+    @property
+    def magnitudes(self) -> Array:
+        """What each row's rounding is proportional to: its terms, and what they inherit from arguments."""
+        return self._running_error[0]
 
     @cached_property
-    def magnitudes(self) -> Array:
-        """For each row, the summed magnitudes of its terms: what its rounding error is proportional to."""
-        program, sizes, result = self.program, self.sizes.copy(), np.empty(self.program.height)
-        for term in program.terms:
-            result[term.rows] = term.arguments.magnitude(sizes)
-            if term.rule.lipschitz:
-                sizes[term.outputs] += term.rule.lipschitz * term.of(result).max(axis=1)
-        for constraint in program.constraints:
-            result[constraint.rows] = constraint.arguments.magnitude(sizes)
-        return result
+    def rounding(self) -> Array:
+        """The rounding bound of each column's share of the value."""
+        return np.where(
+            self.program.cost_size > 0, WIDENING * self.program.cost_size * self._running_error[1], 0
+        )
 
     def excess(self, scale: Array) -> Array:
-        """How far each restricted row is violated, in units of `scale`; negative where it is slack."""
+        """How far each constrained row is violated, in units of `scale`; negative where it is slack."""
         result = np.full(self.program.height, -np.inf)
         for r in self.program.constraints:
             result[r.rows] = r.cone.excess(self.rows[r.rows], scale[r.rows])
         return np.where(np.isnan(result), np.inf, result)
-
-    @cached_property
-    def own_excess(self) -> Array:
-        return self.excess(self.magnitudes) if self.program.constraints else np.zeros(0)
-
-    @cached_property
-    def exactly_feasible(self) -> bool:
-        """Feasible, were each coefficient changed in its last digits."""
-        return bool((self.own_excess <= rounding(self.program.width)).all()) and self._is_sound
-
-    @cached_property
-    def _is_sound(self) -> bool:
-        """Finite, and not so far out that rounding swallows a row's constant."""
-        program = self.program
-        if not (np.isfinite(self.value) and (np.abs(self.z[~program.is_output]) < FARTHEST).all()):
-            return False
-        if not program.constraints:
-            return True
-        swallowed = (
-            (self.own_excess > 0)
-            & (np.abs(self.rows) > 1e-2 * program.offset_size)
-            & (program.offset_size > 0)
-        )
-        return not (swallowed & ~program.curved).any()
-
-    @cached_property
-    def _floored_excess(self) -> Array:
-        if self.exactly_feasible or self.floor is None:
-            return self.own_excess
-        return self.excess(np.maximum(self.magnitudes, self.floor))
-
-    @cached_property
-    def feasible(self) -> bool:
-        if self.exactly_feasible or self.floor is None or not self._is_sound:
-            return self.exactly_feasible
-        excess = np.where(self.program.curved, self.own_excess, self._floored_excess)
-        return bool((excess <= rounding(self.program.width)).all())
-
-    @cached_property
-    def interior(self) -> bool:
-        """A Slater point: feasible, and strictly so in every row that is not piecewise linear."""
-        curved = self.program.curved
-        return self.feasible and not (curved.any() and (self._floored_excess[curved] > -INSIDE).any())
-
-    @cached_property
-    def grazes_a_domain(self) -> bool:
-        """Whether rounding can put an argument outside its domain, where cvxpy's value is infinite."""
-        edges = [r.rows for r in self.program.constraints if r.edge_of is not None]
-        return any((self.rows[rows] > -4 * EPSILON * self.magnitudes[rows]).any() for rows in edges)
 
     def weighted_violation(self, multipliers: Array) -> Array:
         """What each row's violation gains the objective, at the price of its multiplier."""
         result = np.zeros(self.program.height)
         for r in self.program.constraints:
             result[r.rows] = r.cone.weighted_violation(self.rows[r.rows], multipliers[r.rows])
-        return np.where(np.isfinite(result), result, 0.0)
+        return result
+
+    @cached_property
+    def own_excess(self) -> Array:
+        return self.excess(self.magnitudes)
+
+    @cached_property
+    def nearly_feasible(self) -> bool:
+        """Feasible, were each coefficient changed in its last digits."""
+        finite = np.isfinite(self.value + self.rounding.sum() + self.z[~self.program.is_output].sum())
+        inside = (self.own_excess <= rounding(self.program.width)).all()
+        return bool(finite and inside and np.isfinite(self.magnitudes).all())
+
+    @cached_property
+    def _room(self) -> Array:
+        """How far each constrained row can move and still hold; 0 where it is tight, NaN where in doubt."""
+        room, errors = np.full(self.program.height, np.inf), rounding(self.program.width) * self.magnitudes
+        for r in self.program.constraints:
+            room[r.rows] = r.cone.room(self.rows[r.rows], errors[r.rows])
+        return room
+
+    @cached_property
+    def feasible(self) -> bool:
+        """Affine and piecewise-linear rows hold up to rounding, and curved ones strictly.
+
+        A function whose argument vanishes is not curved here: ‖Ax‖ ≤ 0 holds wherever Ax = 0 does.
+        """
+        if not self.nearly_feasible:
+            return False
+        program, straight = self.program, np.zeros(self.program.width, bool)
+        if not program.curved.any():
+            return not self._lost.any() or self._can_be_met
+        for term in program.terms:
+            if term.rule.vanishes and program.nested[term.outputs].any():
+                zero = self.magnitudes == 0 if any(term.rule.edges(term.width)) else self._vanishing
+                straight[term.outputs] = term.of(zero).all(axis=1)
+        curved, sensitive = program.curved_without(straight), False
+        for r in program.constraints:
+            room, own = self._room[r.rows], curved[r.rows]
+            if r.edge_of is not None and not program.uses_outputs(r):
+                # On the edge of a domain, the running error of the value already tells the harm.
+                sensitive |= bool(own.any()) and any(term.rule.sensitive_edge for term in program.terms)
+            elif not (room[own] >= 0 if isinstance(r.cone, NegativeSemidefinite) else room[own] > 0).all():
+                return False
+            else:
+                sensitive |= bool(own.any())
+        return not (sensitive or self._lost.any()) or self._can_be_met
+
+    @cached_property
+    def interior(self) -> bool:
+        """A Slater point: feasible, and strictly so in every row that is not piecewise linear."""
+        curved = self.program.curved
+        return self.feasible and (
+            not curved.any() or (bool((self._room[curved] > 0).all()) and self._can_be_met)
+        )
+
+    @cached_property
+    def _vanishing(self) -> Array:
+        return np.abs(self.rows) <= rounding(self.program.width) * self.magnitudes
+
+    @cached_property
+    def _lost(self) -> Array:
+        """The tight rows whose constant, or a variable that matters, is lost among larger terms."""
+        program, tight, doubts = self.program, self._room == 0, np.abs(self.rows) + EPSILON * self.magnitudes
+        products = partial(program.apply, magnitude=True), partial(program.adjoint, magnitude=True)
+        sizes = self.sizes * ~program.is_output
+        lost = with_lost_terms(sizes, 0 * sizes, self.magnitudes * tight, doubts, *products)
+        return lost | (tight & (program.offset_size > 0) & (doubts > LOST * program.offset_size))
+
+    @cached_property
+    def _can_be_met(self) -> bool:
+        """Whether the tight rows can be made to hold exactly, without leaving any of the others."""
+        program, (_, column_sizes, steepness), tight = self.program, self._running_error, self._room == 0
+        if not (tight & (self.magnitudes > 0)).any():
+            return True
+        demand, slopes = (
+            program.adjoint(np.where(tight, 0.0, 1 / self._room), magnitude=True),
+            steepness.copy(),
+        )
+        used = program.adjoint(1.0 * tight, magnitude=True) > 0
+        for term in program.terms[::-1]:
+            passed = term.of(steepness) * demand[term.outputs, None]
+            demand += term.arguments.adjoint(passed.ravel(), program.width, magnitude=True)
+            if (linked := np.repeat(used[term.outputs], term.width)).any():
+                tight[term.rows] = linked & self._vanishing[term.rows]
+                used |= term.arguments.adjoint(1.0 * linked, program.width, magnitude=True) > 0
+                slopes[term.rows] = term.rule.slope(term.rule.gradient(term.of(self.rows))).ravel()
+        at_zero = program.adjoint(1.0 * (tight & (self.magnitudes == 0)), magnitude=True) > 0
+        outputs = used & program.is_output
+        links = program.output_equations(outputs, slopes)
+        return can_be_met(
+            join([program.entries_in(tight), links._replace(rows=links.rows + program.height)]),
+            rounding(program.width) * np.append(self.magnitudes * tight, column_sizes[outputs]),
+            np.where(at_zero | (program.is_output & (column_sizes == 0)), 0.0, 1 / demand),
+            np.append(self._lost, np.zeros(outputs.sum(), bool)),
+        )

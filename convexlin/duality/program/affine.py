@@ -204,7 +204,7 @@ class Affine:
         if self._picked is not None:
             part = Entries(np.arange(len(rows)), self._picked.columns[rows], self._picked.values[rows])
         else:
-            starts, columns, values = self._by_row
+            starts, columns, values = self.by_row
             counts = starts[rows + 1] - starts[rows]
             places = np.repeat(starts[rows] - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
             part = Entries(np.repeat(np.arange(len(rows)), counts), columns[places], values[places])
@@ -258,7 +258,8 @@ class Affine:
         return self.parts[0] if np.array_equal(self.parts[0].rows, np.arange(self.size)) else None
 
     @cached_property
-    def _by_row(self) -> tuple[Array, Array, Array]:
+    def by_row(self) -> tuple[Array, Array, Array]:
+        """Where each row starts among the columns and values, sorted by row."""
         rows, columns, values = self.entries
         order = np.argsort(rows, kind="stable")
         return np.searchsorted(rows[order], np.arange(self.size + 1)), columns[order], values[order]

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from convexlin.duality.atoms.cones import Cone, NegativeSemidefinite, Nonpositive
-from convexlin.duality.atoms.function import ConvexFunction, Edge
+from convexlin.duality.atoms.epigraph import Epigraph, HiddenColumns
+from convexlin.duality.atoms.function import ConvexFunction
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.program import ConeConstraint, Program, Term
-
-RESIDUE = 1e-13
 
 
 @dataclass(eq=False)
@@ -29,10 +28,20 @@ class Slot:
         return np.arange(self.start, self.start + self.arguments.size)
 
 
+@dataclass(frozen=True, eq=False)
+class Lift(HiddenColumns):
+    """An epigraph's place in the program. Its `columns` depend on those of a lower `level` alone."""
+
+    level: int
+    value: Affine
+    blocks: list[Slot]
+
+
 class Assembly:
     def __init__(self) -> None:
         self.width = 0
         self.hidden = False  # set while a conic form, which the user never wrote, is added
+        self.lifts: list[Lift] = []
         self._levels = np.zeros(64, int)  # how deeply each column is nested: 0 for a variable
         self._terms: dict[tuple[int, ConvexFunction, int], list[Slot]] = {}
         self._constraints: dict[tuple[Cone, Any], list[Slot]] = {}
@@ -43,9 +52,12 @@ class Assembly:
             self._levels = np.concatenate([self._levels, np.zeros(self.width, int)])
         return np.arange(self.width - count, self.width)
 
-    def term(self, rule: ConvexFunction, arguments: Affine, width: int = 1) -> Slot:
+    def _level_above(self, arguments: Affine) -> int:
         used = [part.columns for part in arguments.parts] + [p.columns for p in arguments.products]
-        level = 1 + max((int(self._levels[columns].max(initial=0)) for columns in used), default=0)
+        return 1 + max((int(self._levels[columns].max(initial=0)) for columns in used), default=0)
+
+    def term(self, rule: ConvexFunction, arguments: Affine, width: int = 1) -> Slot:
+        level = self._level_above(arguments)
         slot = Slot(arguments, self.hidden, self.columns(arguments.size // width))
         self._levels[slot.outputs] = level
         self._terms.setdefault((level, rule, width), []).append(slot)
@@ -53,6 +65,17 @@ class Assembly:
 
     def apply(self, rule: ConvexFunction, arguments: Affine, width: int = 1) -> Affine:
         return outputs_of(self.term(rule, arguments, width))
+
+    def lift(self, rule: Epigraph, arguments: Affine) -> Affine:
+        """The value of a function that is written as an epigraph, in new columns and hidden rows."""
+        columns, level = self.columns(rule.hidden), self._level_above(arguments)
+        self._levels[columns] = level
+        own, was_hidden, self.hidden = Affine.pick(columns), self.hidden, True
+        value = rule.value(arguments, own, self.apply)
+        blocks = [self.constrain(NegativeSemidefinite(), -block) for block in rule.blocks(arguments, own)]
+        self.hidden = was_hidden
+        self.lifts.append(Lift(rule, arguments, columns, level, value, blocks))
+        return value
 
     def constrain(self, cone: Cone, arguments: Affine) -> Slot:
         if isinstance(cone, Nonpositive) and (vacuous := arguments.offset == -np.inf).any():
@@ -67,7 +90,7 @@ class Assembly:
             self._constraints.setdefault((cone, separate), []).append(slot)
         return slot
 
-    def finish(self, objective: Affine) -> tuple[Program, Array]:
+    def finish(self, objective: Affine, variables: Array) -> tuple[Program, Array]:
         """The program, and which of its rows are hidden."""
         groups = sorted(self._terms.items(), key=lambda group: group[0][0])
         terms = [
@@ -77,17 +100,15 @@ class Assembly:
         constraints = [
             ConeConstraint(cone, _stacked(slots)) for (cone, _), slots in self._constraints.items()
         ]
-        constraints = _with_residues_sized(constraints, self.width)
-        program = Program(self.width, objective, terms, constraints)
+        program = Program(self.width, objective, terms, constraints, variables, self.lifts)
         start, hidden = 0, np.zeros(program.height, bool)
         for slots in [*(slots for _, slots in groups), *self._constraints.values()]:
             for slot in slots:
                 slot.start, start = start, start + slot.arguments.size
                 hidden[slot.start : start] = slot.hidden
-        if not (domains := _domains(program)):
-            return program, hidden
-        hidden = np.concatenate([hidden, *(hidden[domain.edge_of] for domain in domains)])
-        return Program(self.width, objective, terms, [*constraints, *domains]), hidden
+        program = program.with_domains()
+        domains = [hidden[r.edge_of] for r in program.constraints if r.edge_of is not None]
+        return program, np.concatenate([hidden, *domains])
 
 
 def outputs_of(slot: Slot) -> Affine:
@@ -97,44 +118,3 @@ def outputs_of(slot: Slot) -> Affine:
 
 def _stacked(slots: list[Slot]) -> Affine:
     return Affine.stack([slot.arguments for slot in slots])
-
-
-def _with_residues_sized(constraints: list[ConeConstraint], width: int) -> list[ConeConstraint]:
-    """A constant such as 2e-16, among others near one, is what rounding left of a zero.
-
-    It is given the size of what it came from. Taken at its word, it would set the scale of its row.
-    """
-    sizes = [r.arguments.offset_size for r in constraints]
-    if not any(((size > 0) & (size < RESIDUE)).any() for size in sizes):
-        return constraints
-    norms = [r.arguments.apply(np.ones(width), magnitude=True) for r in constraints]
-    ratios = (
-        np.max(size / norm, where=norm > 0, initial=0.0) for size, norm in zip(sizes, norms, strict=True)
-    )
-    typical, result = min(max(ratios), 1.0), []
-    for r, size, norm in zip(constraints, sizes, norms, strict=True):
-        residue = (size > 0) & (size < RESIDUE * np.minimum(typical * norm, 1.0))
-        result.append(
-            replace(r, arguments=replace(r.arguments, offset_size=np.where(residue, typical * norm, size)))
-        )
-    return result
-
-
-def _domains(program: Program) -> list[ConeConstraint]:
-    """cvxpy's `.value` ignores domains, so each is made a restriction of its own."""
-    found = []
-    for position, term in enumerate(program.terms):
-        if not any(kinds := term.rule.edges(term.width)):
-            continue
-        edges, signs = np.tile(kinds, len(term.outputs)), program.signs[position]
-        if signs is not None:
-            edges[signs.ravel() > 0] = (
-                Edge.NONE
-            )  # cvxpy bounds a convex argument's epigraph, not the argument
-        for kind in (Edge.CLOSED, Edge.STEEP):
-            if len(rows := np.flatnonzero(edges == kind)):
-                arguments = -term.arguments.take(rows)
-                found.append(
-                    ConeConstraint(Nonpositive(), arguments, rows + term.rows.start, kind == Edge.STEEP)
-                )
-    return found

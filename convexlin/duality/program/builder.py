@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
-from scipy import linalg, sparse
 
-from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive, Zero, balance, square
-from convexlin.duality.program.affine import Affine, Array, entries_of
+from convexlin.duality.atoms.cones import Cone, NegativeSemidefinite, Nonpositive, Zero, square
+from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.program import ConeConstraint, Program, Term
-
-ROUGH = 1e-6  # what cancels to this share, in a product with a computed basis, has cancelled
 
 
 class ProgramBuilder:
     """A program being rewritten. Its first columns are the original's."""
 
     def __init__(self, program: Program) -> None:
-        self.width, self.objective = program.width, program.objective
+        self.original, self.width, self.objective = program, program.width, program.objective
         self.terms: list[Term] = []
         self.constraints: list[ConeConstraint] = []
 
@@ -26,13 +21,24 @@ class ProgramBuilder:
         self.width += count
         return np.arange(self.width - count, self.width)
 
-    def require_zero(self, arguments: Affine) -> None:
+    def require(self, cone: Cone, arguments: Affine) -> None:
         if arguments.size:
-            self.constraints.append(ConeConstraint(Zero(), arguments))
+            self.constraints.append(ConeConstraint(cone, arguments))
+
+    def require_zero(self, arguments: Affine) -> None:
+        self.require(Zero(), arguments)
 
     def require_nonpositive(self, arguments: Affine) -> None:
-        if arguments.size:
-            self.constraints.append(ConeConstraint(Nonpositive(), arguments))
+        self.require(Nonpositive(), arguments)
+
+    def require_semidefinite(self, arguments: Affine) -> None:
+        """A ⪯ 0, less the rows and columns that are zero. A diagonal matrix is a set of inequalities."""
+        filled = square((arguments.apply(np.ones(self.width), magnitude=True) > 0) | (arguments.offset != 0))
+        side, kept = len(filled), np.flatnonzero(filled.any(axis=1))
+        if filled.sum() == filled.diagonal().sum():
+            self.require_nonpositive(arguments.take(kept * (side + 1)))
+        else:
+            self.require(NegativeSemidefinite(), arguments.take((kept[:, None] * side + kept).ravel()))
 
     def pin(self, arguments: Affine, signs: Array | None) -> None:
         """arguments = 0. One that is convex or concave (`signs`) is bounded on its one useful side."""
@@ -40,68 +46,33 @@ class ProgramBuilder:
         self.require_zero(arguments.take(np.flatnonzero(signs == 0)))
         self.require_nonpositive(arguments.scaled(signs).take(np.flatnonzero(signs)))
 
-    def keep(self, term: Term, kept: Array) -> None:
-        """Keep these rows of a term. The outputs of the others become plain variables."""
-        if kept.any():
-            outputs = term.outputs.copy()
-            outputs[~kept] = self.columns(int((~kept).sum()))
-            self.terms.append(
-                Term(term.rule, only(term.arguments, np.repeat(kept, term.width), 1.0), outputs)
-            )
+    def keep(self, term: Term, kept: Array, domain: Array | bool = True) -> None:
+        """Keep these rows of a term. The outputs of the others become plain variables.
 
-    def keep_rows(self, constraint: ConeConstraint, kept: Array) -> None:
+        Their arguments stay in the function's domain, where `domain` says so.
+        """
+        rows = np.arange(term.arguments.size).reshape(len(kept), -1)
         if kept.any():
-            rows = np.flatnonzero(kept)
-            arguments = constraint.arguments.take(rows)
-            self.constraints.append(replace(constraint, arguments=arguments, edge_of=None))
-
-    def compress(self, constraint: ConeConstraint, basis: Array) -> None:
-        """Keep the semidefinite restriction on the span of `basis` alone."""
-        if basis.shape[1]:
-            arguments = transformed(np.kron(basis.T, basis.T), constraint.arguments, self.width)
-            cone = NegativeSemidefinite() if basis.shape[1] > 1 else Nonpositive()
-            self.constraints.append(ConeConstraint(cone, arguments))
+            rule = term.rule if kept.all() else term.rule.subset(np.flatnonzero(kept))
+            self.terms.append(Term(rule, term.arguments.take(rows[kept].ravel()), term.outputs[kept]))
+        bounded = np.zeros(self.original.height, bool)
+        for r in self.original.constraints:
+            if r.edge_of is not None:
+                bounded[r.edge_of] = True
+        self.require_nonpositive(-term.arguments.take(rows[term.of(bounded) & ~kept[:, None] & domain]))
 
     def box(self, columns: Array, centre: Array, radius: Array) -> None:
         moves = Affine.pick(columns) - Affine.constant(centre[columns])
         self.require_nonpositive(Affine.stack([moves, -moves]) - Affine.constant(np.tile(radius[columns], 2)))
 
-    def finish(self) -> Program:
-        return Program(self.width, self.objective, self.terms, self.constraints)
+    def finish(self, *, domains: bool = True) -> Program:
+        """With `domains`, each term's domain is added to the constraints."""
+        variables = np.pad(self.original.coupling.columns, (0, self.width - self.original.width))
+        hidden = self.original.hidden_columns
+        program = Program(self.width, self.objective, self.terms, self.constraints, variables, hidden)
+        return program.with_domains() if domains else program
 
 
-def only(arguments: Affine, kept: Array, filler: float) -> Affine:
-    """The same rows, with those not kept made constant."""
-    return arguments if kept.all() else arguments.scaled(1.0 * kept) + Affine.constant(filler * ~kept)
-
-
-def transformed(matrix: Array, arguments: Affine, width: int) -> Affine:
-    """matrix @ arguments, without the entries that only rounding kept from cancelling."""
-    original = sparse.hstack(
-        [arguments.matrix(width), sparse.csr_array(arguments.offset[:, None])], format="csr"
-    )
-    operator = sparse.csr_array(matrix)
-    product = operator @ original
-    product = product.multiply(abs(product) > ROUGH * (abs(operator) @ abs(original))).tocsc()
-    return Affine(
-        product[:, [-1]].toarray()[:, 0], abs(matrix) @ arguments.offset_size, (entries_of(product[:, :-1]),)
-    )
-
-
-def split_spectrum(matrix: Array, units: Array, threshold: float) -> tuple[Array, Array]:
-    """Sparse bases for the range and null space of a semidefinite matrix whose entries have `units`."""
-    root = np.sqrt(balance(units).diagonal())
-    values, vectors = np.linalg.eigh(square(matrix) / balance(units))
-    rank = int((values > threshold).sum())
-    if rank in (0, len(values)):
-        return np.eye(len(values))[:, :rank], np.eye(len(values))[:, rank:]
-    span = vectors[:, -rank:]
-    order = linalg.qr(span.T, pivoting=True)[2]
-    pivots, others = order[:rank], order[rank:]
-    span = np.linalg.solve(span[pivots].T, span.T).T
-    span[np.abs(span) < ROUGH] = 0
-    span[pivots] = np.eye(rank)
-    span *= root[:, None] / root[pivots]
-    null = np.zeros((len(values), len(others)))
-    null[others], null[pivots] = np.eye(len(others)), -span[others].T
-    return span, null
+def only(arguments: Affine, kept: Array) -> Affine:
+    """The same rows, with those not kept made zero."""
+    return arguments if kept.all() else arguments.scaled(1.0 * kept)

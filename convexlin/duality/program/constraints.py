@@ -57,16 +57,21 @@ def _constant_is_left(constraint: Any, lower: Lower) -> bool:
     return bool(lower(left).offset.any() and not lower(right).offset.any())
 
 
-def _semidefinite(constraint: Any, lower: Lower, assembly: Assembly) -> Lowered:
-    """cvxpy constrains the symmetric part."""
-    rows, places = lower(constraint.args[0]), positions(constraint.args[0].shape)
-    slots = [
-        assembly.constrain(
-            NegativeSemidefinite(), (rows.take(one.ravel()) + rows.take(one.T.ravel())).scaled(-0.5)
-        )
+def symmetric_parts(matrices: cp.Expression, lower: Lower) -> list[Affine]:
+    """(A + Aᵀ)/2, for each matrix of a batch."""
+    rows, places = lower(matrices), positions(matrices.shape)
+    return [
+        (rows.take(one.ravel()) + rows.take(one.T.ravel())).scaled(0.5)
         for one in places.reshape(-1, *places.shape[-2:])
     ]
-    piece = Piece(slots, places)
+
+
+def _semidefinite(constraint: Any, lower: Lower, assembly: Assembly) -> Lowered:
+    """cvxpy constrains the symmetric part."""
+    slots = [
+        assembly.constrain(NegativeSemidefinite(), -A) for A in symmetric_parts(constraint.args[0], lower)
+    ]
+    piece = Piece(slots, positions(constraint.args[0].shape))
     return Lowered(piece, [piece])
 
 

@@ -12,12 +12,13 @@ import cvxpy as cp
 import numpy as np
 import qdldl
 from cvxpy.atoms.elementwise.huber import HuberAtom
-from cvxpy.atoms.elementwise.power import Power, PowerApprox
+from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.geo_mean import GeoMean
 from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.atoms.quad_form import QuadForm
 from scipy import linalg, sparse
 
+from convexlin.cvxpy_internals import solved_exponent
 from convexlin.duality.atoms.entropy import (
     Exp,
     LogSumExp,
@@ -39,7 +40,7 @@ from convexlin.duality.support import UnsupportedProblem
 Handler = Callable[[Any, Lower, Assembly], Affine | None]
 
 ABS, POS = Kink(-1.0, 1.0), Kink(0.0, 1.0)
-INDEFINITE = 1e-12  # an eigenvalue below minus this share of the trace is more than rounding
+INDEFINITE = 1e-12  # of the trace, after scaling by the diagonal: a lower eigenvalue is more than rounding
 
 
 def side_by_side(blocks: list[Affine], count: int) -> Affine:
@@ -51,7 +52,7 @@ def side_by_side(blocks: list[Affine], count: int) -> Affine:
     return Affine.stack(blocks).take(np.hstack(layout).ravel())
 
 
-def _fibres(atom: Any) -> Array:
+def fibres_of(atom: Any) -> Array:
     """The positions in the first argument that each entry of an atom with an `axis` is made from."""
     places = positions(atom.args[0].shape)
     if atom.axis is None or places.ndim == 0:
@@ -61,12 +62,12 @@ def _fibres(atom: Any) -> Array:
 
 
 def _along_axis(rule: ConvexFunction, rows: Affine, atom: Any, assembly: Assembly) -> Affine:
-    fibres = _fibres(atom)
+    fibres = fibres_of(atom)
     return assembly.apply(rule, rows.take(fibres.ravel()), fibres.shape[1])
 
 
-def _summed_along_axis(rows: Affine, atom: Any) -> Affine:
-    fibres, targets = _fibres(atom), np.empty(rows.size, int)
+def summed_along_axis(rows: Affine, atom: Any) -> Affine:
+    fibres, targets = fibres_of(atom), np.empty(rows.size, int)
     targets[fibres] = np.arange(atom.size)[:, None]
     return rows.summed(targets, atom.size)
 
@@ -98,7 +99,7 @@ def _extremum(sign: float) -> Handler:
 
 
 def _norm_inf(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
-    rows = lower(atom.args[0]).take(_fibres(atom).ravel())
+    rows = lower(atom.args[0]).take(fibres_of(atom).ravel())
     return assembly.apply(Max(), side_by_side([rows, -rows], atom.size), 2 * rows.size // atom.size)
 
 
@@ -110,13 +111,13 @@ def _pnorm(atom: Any, lower: Lower, assembly: Assembly) -> Affine | None:
 
 
 def _power(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
-    p, rows = dense(atom.p).item(), lower(atom.args[0])
+    exponent, takes_negatives = solved_exponent(atom)
+    p, rows = float(exponent), lower(atom.args[0])
     if p == 1:
         return rows
     if p < 1:
         return assembly.apply(FallingPower(p), rows).scaled(1.0 if p < 0 else -1.0)
-    two_sided = p == 2 or (np.log2(p).is_integer() if isinstance(atom, PowerApprox) else p % 2 == 0)
-    return assembly.apply(AbsPower(p, one_sided=not two_sided), rows)
+    return assembly.apply(AbsPower(p, one_sided=not takes_negatives), rows)
 
 
 def _huber(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
@@ -128,8 +129,8 @@ def _huber(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
 def _quad_over_lin(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
     x, y = atom.args
     if y.is_constant() and (denominator := dense(y).item()) > 0:
-        return _summed_along_axis(assembly.apply(SQUARE, lower(x)), atom).scaled(1 / denominator)
-    fibres = _fibres(atom)
+        return summed_along_axis(assembly.apply(SQUARE, lower(x)), atom).scaled(1 / denominator)
+    fibres = fibres_of(atom)
     rows = side_by_side([lower(x).take(fibres.ravel()), lower(y).take(np.zeros(atom.size, int))], atom.size)
     return assembly.apply(SquaresOverLinear(), rows, fibres.shape[1] + 1)
 
@@ -152,22 +153,24 @@ def _quad_form(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
 
 def _is_semidefinite(P: Any) -> bool:
     """`psd_wrap` checks nothing, and cvxpy's own test has an absolute tolerance."""
-    shift = INDEFINITE * np.abs(P.diagonal()).sum()
+    diagonal = P.diagonal()
+    shift = np.where(abs(P).sum(axis=1) > 0, INDEFINITE * len(diagonal) * diagonal, 1.0)
     try:
         if sparse.issparse(P):
-            shifted = sparse.csc_matrix(P + shift * sparse.eye_array(P.shape[0]))
+            shifted = sparse.csc_matrix(P + sparse.diags_array(shift))
             return bool((qdldl.Solver(shifted).factors()[1] > 0).all())
         shifted = P.copy()
         shifted[np.diag_indices_from(P)] += shift
         linalg.cholesky(shifted.T, overwrite_a=True, check_finite=False)
-    except (linalg.LinAlgError, RuntimeError, ValueError):
+    except (linalg.LinAlgError, RuntimeError):
         return False
     return True
 
 
 def _rel_entr(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
     x, y = _broadcast(atom, lower)
-    if atom.args[1].is_constant() and (y.offset > 0).all():
+    # Dividing by a constant y keeps the data as given only if it is a power of two.
+    if atom.args[1].is_constant() and (np.frexp(y.offset)[0] == 0.5).all():
         value = assembly.apply(NegativeEntropy(), x.scaled(1 / y.offset)).scaled(y.offset)
     else:
         value = assembly.apply(RelativeEntropy(), side_by_side([x, y], atom.size), 2)
@@ -186,7 +189,7 @@ def _log1p(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
 
 
 def _norm1(atom: Any, lower: Lower, assembly: Assembly) -> Affine:
-    return _summed_along_axis(assembly.apply(ABS, lower(atom.args[0])), atom)
+    return summed_along_axis(assembly.apply(ABS, lower(atom.args[0])), atom)
 
 
 CONVEX_ATOMS: dict[type, Handler] = {
@@ -216,11 +219,11 @@ CONVEX_ATOMS: dict[type, Handler] = {
 
 def equivalent(node: Any) -> Any:
     """An expression of the same value that has no needless kink, or no variable."""
-    if not isinstance(node, Power) or node.p.value is None:
+    if not isinstance(node, Power) or node.args[0].is_constant():
         return node
-    inner = node.args[0]
-    if node.p.value == 0:
+    inner, p = node.args[0], solved_exponent(node)[0]
+    if p == 0:
         return cp.Constant(np.ones(node.shape))
-    if node.p.value == 2 and isinstance(inner, Pnorm) and inner.p == 2:
+    if p == 2 and isinstance(inner, Pnorm) and inner.p == 2:
         return cp.quad_over_lin(inner.args[0], 1, axis=inner.axis, keepdims=inner.keepdims)
     return node

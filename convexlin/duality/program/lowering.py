@@ -20,6 +20,7 @@ from convexlin.duality.program.affine_atoms import AFFINE_ATOMS, dense, position
 from convexlin.duality.program.assembly import Assembly
 from convexlin.duality.program.constraints import CONSTRAINTS, Lowered
 from convexlin.duality.program.convex_atoms import CONVEX_ATOMS, equivalent
+from convexlin.duality.program.epigraphs import EPIGRAPHS, domain
 from convexlin.duality.support import UnsupportedProblem
 
 
@@ -105,6 +106,10 @@ class Lowering:
             result = handler(atom, self.lower)
         elif (handler := _handler(CONVEX_ATOMS, atom)) is not None:
             result = handler(atom, self.lower, self.assembly)
+        elif (handler := _handler(EPIGRAPHS, atom)) is not None:
+            result = handler(atom, self.lower, self.assembly)
+            for constraint in domain(atom) if result is not None else ():
+                self.constrain(constraint, f"domain of {type(atom).__name__}", implied=True)
         else:
             result = None
         return self._by_conic_form(atom) if result is None else result

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import isqrt
 
 import numpy as np
 
 from convexlin.duality.atoms.cones import Cone, NegativeSemidefinite, Nonpositive
-from convexlin.duality.atoms.function import ConvexFunction
+from convexlin.duality.atoms.epigraph import HiddenColumns
+from convexlin.duality.atoms.function import ConvexFunction, Edge
 from convexlin.duality.program.affine import Affine, Array, Entries, join
+from convexlin.duality.program.coupling import Coupling
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +41,23 @@ class ConeConstraint:
     cone: Cone
     arguments: Affine
     edge_of: Array | None = None
-    steep: bool = False
+    edge: Edge = Edge.NONE
     rows: slice = field(default_factory=lambda: slice(0))
+
+    @property
+    def steep(self) -> bool:
+        return self.edge == Edge.STEEP
+
+    @cached_property
+    def matrix_variable(self) -> Array | None:
+        """If this says W ⪰ 0 of a symmetric variable, the column of each entry of W."""
+        (rows, at, values), side = self.arguments.entries, isqrt(self.arguments.size)
+        if not isinstance(self.cone, NegativeSemidefinite) or self.arguments.offset.any():
+            return None
+        columns = np.zeros(side * side, int)
+        columns[rows] = at
+        plain = (columns[rows] == at).all() and (np.bincount(rows, values, len(columns)) == -1).all()
+        return columns.reshape(side, side) if plain and len(np.unique(at)) == side * (side + 1) // 2 else None
 
 
 class Program:
@@ -49,8 +67,16 @@ class Program:
     """
 
     def __init__(
-        self, width: int, objective: Affine, terms: Sequence[Term], constraints: Sequence[ConeConstraint]
+        self,
+        width: int,
+        objective: Affine,
+        terms: Sequence[Term],
+        constraints: Sequence[ConeConstraint],
+        variables: Array | None = None,
+        hidden_columns: Sequence[HiddenColumns] = (),
     ) -> None:
+        self.hidden_columns = hidden_columns
+        self.variables = np.zeros(width, int) if variables is None else variables  # the one each column is of
         self.width, self.objective = width, objective
         self.cost = objective.adjoint(np.ones(1), width)
         self.cost_size = objective.adjoint(np.ones(1), width, magnitude=True)
@@ -69,7 +95,36 @@ class Program:
         yield from self.constraints
 
     def with_objective(self, objective: Affine) -> Program:
-        return Program(self.width, objective, self.terms, self.constraints)
+        return Program(
+            self.width, objective, self.terms, self.constraints, self.variables, self.hidden_columns
+        )
+
+    def with_constraints(self, constraints: Sequence[ConeConstraint]) -> Program:
+        return Program(
+            self.width, self.objective, self.terms, constraints, self.variables, self.hidden_columns
+        )
+
+    @cached_property
+    def without_objective(self) -> Program:
+        return self.with_objective(Affine.constant(np.zeros(1)))
+
+    def with_domains(self) -> Program:
+        """cvxpy's `.value` ignores domains, so each is made a constraint of its own."""
+        found = []
+        for position, term in enumerate(self.terms):
+            if not any(kinds := term.rule.edges(term.width)):
+                continue
+            edges = np.tile(kinds, len(term.outputs))
+            if (signs := self.signs[position]) is not None:
+                edges[signs.ravel() > 0] = Edge.NONE  # cvxpy bounds a convex argument's epigraph instead
+            for kind in (Edge.CLOSED, Edge.OPEN, Edge.STEEP):
+                if len(rows := np.flatnonzero(edges == kind)):
+                    found.append(
+                        ConeConstraint(
+                            Nonpositive(), -term.arguments.take(rows), rows + term.rows.start, kind
+                        )
+                    )
+        return self.with_constraints([*self.constraints, *found]) if found else self
 
     def over_rows(self, pieces: Sequence[Array]) -> Array:
         return np.concatenate(pieces) if pieces else np.zeros(0)
@@ -87,15 +142,35 @@ class Program:
         parts = [(block.arguments.entries, block.rows.start) for block in self.blocks]
         return join([part._replace(rows=part.rows + start) for part, start in parts])
 
+    def entries_in(self, rows: Array) -> Entries:
+        """The entries of the marked rows. A data matrix that has none of them is not spelled out."""
+        parts = [(b.arguments.entries, b.rows.start) for b in self.blocks if rows[b.rows].any()]
+        found = join([part._replace(rows=part.rows + start) for part, start in parts])
+        kept = rows[found.rows]
+        return Entries(*(part[kept] for part in found))
+
+    def output_equations(self, outputs: Array, slopes: Array) -> Entries:
+        """One row for each marked output: ⟨slopes, its arguments⟩ − the output."""
+        number, marked = np.cumsum(outputs) - 1, np.flatnonzero(outputs)
+        parts = [Entries(np.arange(len(marked)), marked, -np.ones(len(marked)))]
+        for term in self.terms:
+            if outputs[term.outputs].any():
+                rows, columns, values = term.arguments.entries
+                owners, values = term.outputs[rows // term.width], values * slopes[term.rows][rows]
+                kept = outputs[owners] & (values != 0)
+                parts.append(Entries(number[owners[kept]], columns[kept], values[kept]))
+        return join(parts)
+
     @cached_property
     def is_output(self) -> Array:
-        return self._outputs_of(self.terms)
-
-    def _outputs_of(self, terms: Sequence[Term]) -> Array:
         marked = np.zeros(self.width, bool)
-        for term in terms:
+        for term in self.terms:
             marked[term.outputs] = True
         return marked
+
+    @cached_property
+    def is_constrained(self) -> Array:
+        return np.arange(self.height) >= sum(term.arguments.size for term in self.terms)
 
     @cached_property
     def signs(self) -> list[Array | None]:
@@ -104,13 +179,15 @@ class Program:
         A tangent's slope must have that sign, or the tangents below it would bound from the wrong side.
         """
         marks = self.is_output.astype(float)
-        found = [np.sign(term.arguments.apply(marks)) if self._nests(term) else None for term in self.terms]
+        found = [
+            np.sign(term.arguments.apply(marks)) if self.uses_outputs(term) else None for term in self.terms
+        ]
         return [
             None if s is None else s.reshape(len(t.outputs), -1)
             for s, t in zip(found, self.terms, strict=True)
         ]
 
-    def _nests(self, block: Term | ConeConstraint) -> bool:
+    def uses_outputs(self, block: Term | ConeConstraint | HiddenColumns) -> bool:
         arguments = block.arguments
         columns = [part.columns for part in arguments.parts] + [p.columns for p in arguments.products]
         return any(self.is_output[used].any() for used in columns)
@@ -119,41 +196,58 @@ class Program:
     def nested(self) -> Array:
         """The outputs that a term or a restriction uses, and not the objective alone."""
         used = np.zeros(self.width)
-        for block in filter(self._nests, self.blocks):
+        for block in filter(self.uses_outputs, self.blocks):
             used += block.arguments.adjoint(np.ones(block.arguments.size), self.width, magnitude=True)
         return self.is_output & (used > 0)
 
     @cached_property
     def needed(self) -> Array:
-        """The columns that the objective or a restriction depends on."""
+        """The outputs that the objective or a constraint depends on."""
+        return self.needed_by(self.is_constrained)
+
+    def needed_by(self, rows: Array) -> Array:
         used = np.abs(self.cost)
-        for r in self.constraints:
-            used += r.arguments.adjoint(np.ones(r.arguments.size), self.width, magnitude=True)
-        for term in self.terms[::-1]:
-            live = np.repeat(1.0 * (used[term.outputs] > 0), term.width)
-            used += term.arguments.adjoint(live, self.width, magnitude=True)
-        return used > 0
+        if self.nested.any():
+            used += self.adjoint(1.0 * rows, magnitude=True)
+            for term in filter(self.uses_outputs, self.terms[::-1]):
+                live = np.repeat(1.0 * (used[term.outputs] > 0), term.width)
+                used += term.arguments.adjoint(live, self.width, magnitude=True)
+        return self.is_output & (used > 0)
 
     @cached_property
     def curved(self) -> Array:
         """The rows of the restrictions that Slater's condition wants to see strictly satisfied."""
+        return self.curved_without(np.zeros(self.width, bool))
+
+    def curved_without(self, straight: Array) -> Array:
+        """The same, if the `straight` outputs count as piecewise linear in their arguments."""
         marks = np.zeros(self.width)
         for term in self.terms:
-            if term.rule.curved:
-                marks[term.outputs] = 1
-            elif self._nests(term):
+            marks[term.outputs] = term.rule.curved & ~straight[term.outputs]
+            if self.uses_outputs(term):
                 below = term.arguments.apply(marks, magnitude=True)
-                marks[term.outputs] = below.reshape(len(term.outputs), -1).any(axis=1)
+                marks[term.outputs] += below.reshape(len(term.outputs), -1).any(axis=1)
         rows = np.zeros(self.height, bool)
         for r in self.constraints:
-            if r.steep or isinstance(r.cone, NegativeSemidefinite):
+            if r.edge > Edge.CLOSED or isinstance(r.cone, NegativeSemidefinite):
                 rows[r.rows] = True
-            elif isinstance(r.cone, Nonpositive) and self._nests(r):
+            elif isinstance(r.cone, Nonpositive) and self.uses_outputs(r):
                 rows[r.rows] = r.arguments.apply(marks, magnitude=True) > 0
         return rows
 
     def apply(self, z: Array, *, magnitude: bool = False) -> Array:
         return self.over_rows([block.arguments.apply(z, magnitude=magnitude) for block in self.blocks])
+
+    def adjoint(self, y: Array, *, magnitude: bool = False) -> Array:
+        result = np.zeros(self.width)
+        for block in self.blocks:
+            if y[block.rows].any():
+                result += block.arguments.adjoint(y[block.rows], self.width, magnitude=magnitude)
+        return result
+
+    @cached_property
+    def coupling(self) -> Coupling:
+        return Coupling(self)
 
     def evaluate(self, z: Array) -> tuple[Array, Array]:
         """A copy of z with its outputs filled in, and the value of every row."""

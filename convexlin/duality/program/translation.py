@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -15,6 +15,7 @@ from convexlin.duality.labels import constraint_labels, unique, variable_names
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.affine_atoms import dense
 from convexlin.duality.program.constraints import Lowered
+from convexlin.duality.program.epigraphs import fill_hidden
 from convexlin.duality.program.lowering import Lowering, Placed
 from convexlin.duality.program.program import Program
 from convexlin.duality.support import require_supported
@@ -29,6 +30,15 @@ class Labelled:
     constraint: cp.Constraint | None
     rows: Array
     lowered: Lowered | None = None
+
+
+class Misfit(NamedTuple):
+    """An entry that breaks `symmetric`, `diag` or `sparsity`, or is NaN. `share` is `amount`, relatively."""
+
+    name: str
+    row: tuple[int, ...]
+    amount: float
+    share: float
 
 
 class Translation:
@@ -47,7 +57,11 @@ class Translation:
             objective = lowering.lower(problem.objective.expr).scaled(self.sense)
             for label, constraint in zip(constraint_labels(problem), problem.constraints, strict=True):
                 lowering.constrain(constraint, label)
-            self.program, self.hidden = lowering.assembly.finish(objective)
+            owners, self.lifts = np.zeros(lowering.assembly.width, int), lowering.assembly.lifts
+            groups = [p.columns for p in lowering.placed.values()] + [lift.columns for lift in self.lifts]
+            for position, columns in enumerate(groups):
+                owners[columns] = position
+            self.program, self.hidden = lowering.assembly.finish(objective, owners)
             _require_finite(self.program)
         self.opaque, self.has_hidden_columns = lowering.opaque, lowering.has_hidden_columns
         self.constraints, self.lower = self._labelled(lowering), lowering.lower
@@ -74,7 +88,24 @@ class Translation:
             with values_preserved(self.problem):  # some atoms are evaluated by solving a problem
                 for atom, columns in self.opaque:
                     z[columns] = _atom_value(atom)
+        fill_hidden(self.program, self.lifts, z)
         return z
+
+    def structural_misfit(self, values: dict[str, Any]) -> Misfit | None:
+        """The worst entry that the columns cannot hold. A matrix is scaled by its diagonal."""
+        found, z = [], np.zeros(self.program.width)
+        for name, placed in self.variables.items():
+            value = values[name]
+            z[placed.columns[placed.free]] = value[placed.free]
+            if (error := np.nan_to_num(np.abs(value - placed.read(z)), nan=np.inf)).any():
+                sizes, floor = np.abs(np.nan_to_num(value)), min(np.nanmax(np.abs(value), initial=0.0), 1.0)
+                if value.ndim >= 2 and value.shape[-1] == value.shape[-2]:
+                    root = np.sqrt(np.linalg.diagonal(sizes))
+                    sizes = np.maximum(sizes, root[..., :, None] * root[..., None, :])
+                shares = np.where(error > 0, error / np.maximum(sizes, floor), 0.0)
+                row = tuple(map(int, np.unravel_index(shares.argmax(), shares.shape)))
+                found.append(Misfit(name, row, float(error[row]), float(shares[row])))
+        return max(found, key=lambda misfit: misfit.share, default=None)
 
     def values(self, z: Array) -> dict[str, Array]:
         return {name: placed.read(z) for name, placed in self.variables.items()}
@@ -128,7 +159,7 @@ def _value(variable: cp.Variable) -> Array | None:
 
 
 def _atom_value(atom: Any) -> Array:
-    """For atoms such as log_det cvxpy solves with a matrix's symmetric part, but will not evaluate it."""
+    """For atoms such as tr_inv cvxpy solves with a matrix's symmetric part, but will not evaluate it."""
     with suppress(ValueError):
         if np.isfinite(value := np.reshape(atom.value, atom.shape)).all():
             return value

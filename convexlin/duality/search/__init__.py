@@ -1,1 +1,1 @@
-"""Proposing points, multipliers and certificates. Nothing here is believed until `check` accepts it."""
+"""Strategies that propose certificates. Nothing here is believed: `certify` checks each one anew."""

@@ -16,10 +16,10 @@ def absorb(dual: DualPoint, z: Array) -> DualPoint:
     program = dual.program
     if not dual.nonstationary.any():
         return dual
-    slope, dual_step = np.where(dual.nonstationary, dual.slope, 0.0), np.zeros(program.height)
+    slope, dual_step = np.where(dual.nonstationary, dual.residual, 0.0), np.zeros(program.height)
 
     def take(block: Term | ConeConstraint, low: Array | float, high: Array | float) -> None:
-        """Push the block's lone rows, each by no less than `low` and no more than `high`."""
+        """Move the multipliers of the block's lone rows, each by between `low` and `high`."""
         rows, columns, values = block.arguments.singletons
         low, high = (np.broadcast_to(limit, block.arguments.size)[rows] for limit in (low, high))
         able = np.where(-slope[columns] * values > 0, high > 0, low < 0)

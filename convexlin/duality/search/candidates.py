@@ -11,11 +11,11 @@ from scipy import linalg
 
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
-from convexlin.duality.certify.units import Units, written_units
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem, System
 from convexlin.duality.search.refine import FAINT, polish, repair, restore, starting_state, without_faint
+from convexlin.duality.search.units import Units, written_units
 
 Candidate = tuple[PrimalPoint, DualPoint | None]
 
@@ -32,13 +32,20 @@ def refinements(
     point: PrimalPoint, dual: DualPoint, known: Array, units: Units, effort: Effort
 ) -> Iterator[Candidate]:
     program = point.program
-    if not point.feasible and (faint := np.abs(point.z) < FAINT * units.columns).any():
-        yield PrimalPoint(program, np.where(faint, 0.0, point.z)), None
-    yield point, DualPoint(program, np.zeros(program.height))  # the bound of an exact fit
-    for kind in systems(program, effort):
+    yield without_faint_entries(point, units), None
+    if not program.cost[~program.is_output].any():
+        yield point, DualPoint(program, np.zeros(program.height))  # the bound of an exact fit
+    for kind in (
+        systems(program, effort) if effort > Effort.LIGHT or not program.curved.any() else [QuickSystem]
+    ):
         yield from _by_newton(point, dual, known, units, kind)
         if kind is QuickSystem and effort > Effort.LIGHT:
             yield from _by_newton(point, dual, known, written_units(program, point.sizes), kind)
+
+
+def without_faint_entries(point: PrimalPoint, units: Units) -> PrimalPoint:
+    faint = (point.sizes < FAINT * units.columns) & (point.z != 0) & ~point.program.is_output
+    return PrimalPoint(point.program, np.where(faint, 0.0, point.z)) if faint.any() else point
 
 
 def systems(program: Program, effort: Effort) -> list[type[System]]:
@@ -52,15 +59,18 @@ def _by_newton(
     point: PrimalPoint, dual: DualPoint, known: Array, units: Units, kind: type[System]
 ) -> Iterator[Candidate]:
     """Both sides at once; and where that fails, each side by itself."""
-    state, polished = starting_state(point, dual, known, units), None
+    state, polished, last = starting_state(point, dual, known, units), None, dual
     with suppress(linalg.LinAlgError):
-        for moved, balanced in polish(point, state, units, kind):
-            polished = moved if balanced.valid else polished
-            yield moved, balanced
+        for moved, last in polish(point, state, units, kind):
+            polished = moved if last.stationary else polished
+            yield moved, last
+    if polished and polished.feasible and last.feasible:
+        return
     for nearly in filter(None, (polished, point)):
         yield from ((moved, None) for moved in restorations(nearly, units, kind, interior=False))
     completed = dual if known.all() else DualPoint(point.program, np.where(known, dual.state, state))
-    for start in (completed, without_faint(completed, units)):
+    cleared = without_faint(completed, units)
+    for start in (completed,) if np.array_equal(cleared.state, completed.state) else (completed, cleared):
         with suppress(linalg.LinAlgError):
             yield point, repair(point, start, units, kind)
 

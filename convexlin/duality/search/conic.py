@@ -11,14 +11,17 @@ import numpy as np
 from scipy import sparse
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite
-from convexlin.duality.atoms.quadratic import Quadratic
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
-from convexlin.duality.certify.units import Units
 from convexlin.duality.program.program import Program
+from convexlin.duality.search.dual_steps import with_multipliers
+from convexlin.duality.search.units import Units
 
 # Clarabel holds a dense matrix of (side²/2)² entries for a semidefinite block; past this, SCS takes over.
 LARGEST_INTERIOR_SIDE = 130
+
+# What cvxpy raises as a ValueError when a solver ends with no known status, or when compiled data overflow.
+CVXPY_FAILURES = ("Cannot unpack invalid solution", "Problem data contains NaN")
 
 OPTIONS: dict[str, dict[str, Any]] = {
     "CLARABEL": {"tol_gap_abs": 1e-12, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "accept_unknown": True},
@@ -33,6 +36,7 @@ class Attempt:
 
     solver: str = "CLARABEL"
     cautious: bool = False  # shorter steps, which get an exponential cone past a stall
+    accuracy: float | None = None  # at which to stop early, still well inside the cones
 
 
 def propose(
@@ -49,6 +53,9 @@ def propose(
     matrix = sparse.csr_array((values / spans[rows], (rows, places)), shape=(program.height, program.width))
     basis = sparse.diags_array(units.columns, format="csc")[:, columns]
     matrix, offset = sparse.csr_array(matrix @ basis), program.offset / spans
+
+    if not (np.isfinite(matrix.data).all() and np.isfinite([*offset, *(program.cost @ basis / size)]).all()):
+        return None  # units from a point that strayed can overflow
 
     x = cp.Variable(len(columns))
     objective, links = (program.cost @ basis / size) @ x, []
@@ -71,12 +78,10 @@ def propose(
         return None
 
     point = PrimalPoint(program, basis @ x.value)
-    dual_step = program.over_rows([np.ravel(link.dual_value) for link in links]).astype(float) * size / spans
-    state = np.zeros(program.height)
-    for term in program.terms:
-        if isinstance(term.rule, Quadratic):
-            state[term.rows], dual_step[term.rows] = point.rows[term.rows], 0
-    return point, DualPoint(program, state, np.nan_to_num(dual_step))
+    multipliers = (
+        program.over_rows([np.ravel(link.dual_value) for link in links]).astype(float) * size / spans
+    )
+    return point, with_multipliers(program, multipliers, point.rows)
 
 
 def suits_interior_point(program: Program) -> bool:
@@ -90,8 +95,12 @@ def solver_for(program: Program, attempt: Attempt) -> str:
 
 def _run(problem: cp.Problem, program: Program, attempt: Attempt) -> str:
     solver = solver_for(program, attempt)
-    caution = {"max_step_fraction": 0.8} if attempt.cautious and solver == "CLARABEL" else {}
-    return run_quietly(problem, solver, **OPTIONS[solver], **caution)
+    options = dict(OPTIONS[solver])
+    if solver == "CLARABEL" and attempt.cautious:
+        options["max_step_fraction"] = 0.8
+    if solver == "CLARABEL" and attempt.accuracy:
+        options |= dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), attempt.accuracy)
+    return run_quietly(problem, solver, **options)
 
 
 def run_quietly(problem: cp.Problem, solver: str, **options: Any) -> str:
@@ -100,7 +109,11 @@ def run_quietly(problem: cp.Problem, solver: str, **options: Any) -> str:
         warnings.simplefilter("ignore")  # an inaccurate answer is only a proposal
         try:
             problem.solve(solver=solver, **options)
-        except (cp.SolverError, ValueError):
+        except cp.SolverError:
+            return cp.SOLVER_ERROR
+        except ValueError as error:
+            if not any(words in str(error) for words in CVXPY_FAILURES):
+                raise
             return cp.SOLVER_ERROR
         except BaseException as error:
             if type(error).__name__ != "PanicException":  # Clarabel's failures in Rust are not Exceptions

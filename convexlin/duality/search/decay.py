@@ -1,28 +1,30 @@
-"""Directions along which terms such as eᵃ shrink for ever, so that no point reaches the infimum."""
+"""Directions of non-attainment: along one, terms such as eᵃ tend to their infimum and never reach it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from convexlin.duality.atoms.cones import Nonpositive, Zero
+from convexlin.duality.atoms.cones import Zero
 from convexlin.duality.atoms.piecewise import Kink
-from convexlin.duality.certify.primal import EPSILON, PrimalPoint
-from convexlin.duality.certify.units import Units
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.rays import effective_costs, recession
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.program import Program, Term
-from convexlin.duality.search.rays import CLEAR, best_direction, recession, stays_inside
+from convexlin.duality.search.rays import FAINT, directions, first_descent, level_recession
+from convexlin.duality.search.refinement import GapRefinement
+from convexlin.duality.search.units import Units
 
-ENOUGH_SLACK = 1e-4  # a row earns nothing past this, so that the direction makes as many fade as it can
+ENOUGH_SLACK = 1e-4  # a row earns nothing past this, so that the direction makes as many decay as it can
 MOST_FREE_COLUMNS = 3000
 
 
 @dataclass(frozen=True)
-class Faders:
-    """The entries that the objective is sure to fall with, if a direction gives them slack."""
+class DecayingRows:
+    """Rows whose loss tends to its infimum along d if their slack is positive, that is aᵢᵀd < 0 for exp."""
 
     rows: Array  # in the program
     signs: Array
@@ -44,19 +46,14 @@ class Faders:
             else own
         )
 
-    def clear_slack(self, ray: PrimalPoint) -> Array:
-        """The slack that is more than rounding, in its own row or borrowed from the others."""
-        slack, borrowed = self.slack(ray.rows), len(self.rows) * ray.own_excess.max(initial=0.0)
-        share = np.clip(1e3 * borrowed, CLEAR / 10, 100 * CLEAR)
-        return np.where(slack > share * ray.magnitudes[self.rows], slack, 0.0)
 
-
-def faders_at(point: PrimalPoint) -> Faders | None:
+def decaying_rows(point: PrimalPoint) -> DecayingRows | None:
     program, parts, weights = point.program, [], None
     for term, signs in zip(program.terms, program.signs, strict=True):
-        if (decay := term.rule.decay(term.of(point.rows))) is None:
+        if not term.rule.decays:
             continue
-        weights = _sure_weights(program) if weights is None else weights
+        decay = term.rule.decay(term.of(point.rows))
+        weights = effective_costs(program) if weights is None else weights
         rows, weight = term.of(np.arange(program.height)), weights[term.outputs, None]
         leads = np.full_like(rows, -1)
         if decay.lead is not None:
@@ -65,27 +62,13 @@ def faders_at(point: PrimalPoint) -> Faders | None:
         if signs is not None:  # only a concave slack can be maximised
             kept &= (signs * decay.sign >= 0) & (decay.lead is None)
         parts.append((rows[kept], decay.sign[kept], leads[kept], (weight * decay.gain)[kept]))
-    faders = Faders(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
-    return faders if faders is not None and len(faders.rows) else None
+    decaying = DecayingRows(*map(np.concatenate, zip(*parts, strict=True))) if parts else None
+    return decaying if decaying is not None and len(decaying.rows) else None
 
 
-def _sure_weights(program: Program) -> Array:
-    """The price of each output: its own, and that of any variable that serves only to bound it."""
-    weights = program.cost.copy()
-    if program.nested.any():
-        rows, columns, values = program.entries
-        lone = (np.bincount(columns, minlength=program.width)[columns] == 1) & ~program.is_output[columns]
-        prices = np.zeros(program.height)
-        np.maximum.at(prices, rows[lone], -program.cost[columns[lone]] / values[lone])
-        for r in program.constraints:
-            if isinstance(r.cone, Nonpositive):
-                weights += r.arguments.adjoint(prices[r.rows], program.width)
-    return weights
-
-
-def cannot_fade(program: Program, faders: Faders, gap: float) -> bool:
-    """An entry that would gain more than the whole gap cannot fade; often those hold the rest still."""
-    faint = faders.gains <= gap
+def cannot_decay(program: Program, decaying: DecayingRows, gap: float) -> bool:
+    """An entry that would gain more than the whole gap cannot decay; often those hold the rest still."""
+    faint = decaying.gains <= gap
     if not faint.any():
         return True
     free = ~program.is_output
@@ -94,7 +77,7 @@ def cannot_fade(program: Program, faders: Faders, gap: float) -> bool:
             free[term.arguments.singletons.columns] = False
     if not 0 < free.sum() <= MOST_FREE_COLUMNS or program.nested.any():
         return not free.any() and not program.nested.any()
-    slacks = faders.arguments(program, free).matrix(program.width)[:, free]
+    slacks = decaying.arguments(program, free).matrix(program.width)[:, free]
     equations = [
         r.arguments.matrix(program.width)[:, free] for r in program.constraints if isinstance(r.cone, Zero)
     ]
@@ -107,36 +90,34 @@ def cannot_fade(program: Program, faders: Faders, gap: float) -> bool:
     return bool(np.abs(moves).max(initial=0.0) < 1e-11)
 
 
-def _is_level(ray: PrimalPoint) -> bool:
-    """No term that rises along the ray, such as a light penalty, may hide in the rounding of heavier ones."""
-    program = ray.program
-    doubt = abs(ray.value) + EPSILON * (program.cost_size @ ray.sizes)
-    for term in program.terms:
-        prices = program.cost[term.outputs]
-        rise, size = prices @ ray.z[term.outputs], prices @ term.of(ray.magnitudes).max(axis=1)
-        if CLEAR * size < rise < 1e3 * doubt:
-            return False
-    return True
-
-
-def fading_ray(
-    program: Program, faders: Faders, units: Units | None, candidates: Iterable[Array]
-) -> PrimalPoint | None:
+def decaying_ray(program: Program, decaying: DecayingRows, units: Units) -> Array | None:
     """A feasible direction along which the objective falls for ever, ever more slowly."""
-    cone = recession(program, level=True).finish()
-
-    def fades(ray: PrimalPoint) -> bool:
-        return stays_inside(ray) and _is_level(ray) and bool(faders.clear_slack(ray).any())
-
-    found = next(filter(fades, (PrimalPoint(cone, direction) for direction in candidates)), None)
-    if found is not None or units is None:
-        return found
-    builder, count = recession(program, level=True), len(faders.rows)
-    slacks = faders.arguments(program).scaled(1 / units.rows[faders.rows] / ENOUGH_SLACK)
+    builder, count = level_recession(program), len(decaying.rows)
+    slacks = decaying.arguments(program).scaled(1 / units.rows[decaying.rows] / ENOUGH_SLACK)
     shortfalls = builder.columns(count)
     builder.terms.append(Term(Kink(0.0, 1.0), Affine.constant(np.ones(count)) - slacks, shortfalls))
     builder.objective = (Affine.pick(shortfalls) - Affine.constant(np.ones(count))).summed(
         np.zeros(count, int), 1
     )
-    direction = best_direction(builder, program, units).direction
-    return ray if direction is not None and fades(ray := PrimalPoint(cone, direction)) else None
+    return first_descent(program, directions(builder, units), units)
+
+
+def approach_infimum(refinement: GapRefinement, decaying: DecayingRows, direction: Array) -> None:
+    """Close in on an infimum: from above far along the ray, and from below by the tangents at its end."""
+    program = refinement.program
+    ray = PrimalPoint(recession(program).finish(domains=False), direction)
+    slack = decaying.slack(ray.rows)
+    if not (moving := slack > FAINT * ray.magnitudes[decaying.rows]).any():
+        return
+    for growth in (1.0, 1e4, 1e8, 1e12):
+        if refinement.closed_at(refinement.tol) or refinement.point is None:
+            return
+        far = PrimalPoint(program, refinement.point.z + growth * 40 / slack[moving].min() * ray.z)
+        limit, state, known = far.rows.copy(), np.zeros(program.height), np.zeros(program.height, bool)
+        limit[decaying.rows] -= decaying.signs * np.where(moving, 1e300, 0.0)
+        if (pair := refinement.best_pair) is not None:
+            state[:], known[:] = pair[1].state, True
+        for term in program.terms:
+            if term.rule.decays:
+                state[term.rows], known[term.rows] = term.rule.gradient(term.of(limit)).ravel(), True
+        refinement.start(far, DualPoint(program, state), known)

@@ -1,65 +1,45 @@
-"""What the dual itself reaches, where Slater's condition does not settle it.
-
-A direction along which the objective is level and some row gains slack forces that row's multiplier to zero.
-Dropping the row leaves the dual as it was. When no such direction is left there is no gap, so the optimum of
-what remains is the dual's.
-"""
+"""Looking for an exact direction along which the objective is level and some row gains slack."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from fractions import Fraction
 
 import numpy as np
 
-from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive
-from convexlin.duality.atoms.function import Edge
+from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive, square
 from convexlin.duality.atoms.norms import Norm
-from convexlin.duality.atoms.piecewise import Linear
-from convexlin.duality.certify.bracket import Bracket
+from convexlin.duality.certify import rational
 from convexlin.duality.certify.primal import PrimalPoint
-from convexlin.duality.certify.units import Units, natural_units
+from convexlin.duality.certify.rays import Relaxation, recession, relaxation
 from convexlin.duality.program.affine import Affine, Array
-from convexlin.duality.program.builder import ProgramBuilder, split_spectrum
-from convexlin.duality.program.program import Program, Term
-from convexlin.duality.search.rays import best_direction, improving_ray, recession
-from convexlin.duality.search.settling import optimise
-
-MOST_RELAXATIONS = 20
-NONZERO = 1e-7
-PLAIN_SLOPE = 1e-3
+from convexlin.duality.program.program import Program
+from convexlin.duality.search.rationals import BLURS, all_simplest, rational_range, solution_near
+from convexlin.duality.search.rays import directions, level_recession
+from convexlin.duality.search.units import Units, natural_units
 
 
-class Relaxed(NamedTuple):
-    program: Program  # with the same dual
-    first_direction: Array | None
-    without_gap: bool
-
-
-def relax(program: Program) -> Relaxed:
-    first = None
-    for _ in range(MOST_RELAXATIONS):
-        units = natural_units(program)
-        builder = recession(program, level=True)
+def dual_face(program: Program, *, improving: bool = False) -> tuple[Array, Relaxation] | None:
+    """With `improving`, a direction on the boundary of the cones along which the objective falls."""
+    units, builder = natural_units(program), (recession if improving else level_recession)(program)
+    cone = builder.finish(domains=False)
+    if not improving:
         builder.objective = _tightness(program, units)
-        direction, none_exists = best_direction(builder, program, units)
-        if direction is None:
-            return Relaxed(program, first, none_exists)
-        ray = PrimalPoint(recession(program, level=True).finish(), direction)
-        program, first = _along(program, ray, units), direction if first is None else first
-    return Relaxed(program, first, False)
+    for near in directions(builder, units):
+        ray = PrimalPoint(cone, near / np.abs(near / units.columns)[~program.is_output].max())
+        for blur in BLURS:
+            direction = _rounded(ray, units, blur)
+            found = None if direction is None else relaxation(program, direction)
+            if (
+                direction is not None
+                and found
+                and (found.program is None or _size(found.program) < _size(program))
+            ):
+                return direction, found
+    return None
 
 
-def dual_optimum(relaxed: Relaxed, tol: float) -> Bracket | None:
-    """Bounds on the relaxed program's optimum, or None if it is unbounded.
-
-    Its faces are known to half the digits, so a faint slope or a point far out may be an artefact of that.
-    """
-    program, undecided = relaxed.program, Bracket(relaxed.program, tol)
-    if (direction := improving_ray(program, undecided.data_units)) is not None:
-        ray = PrimalPoint(recession(program, level=False).finish(), direction)
-        return None if ray.value < -PLAIN_SLOPE * (program.cost_size @ ray.sizes) else undecided
-    bracket = optimise(program, tol).bracket
-    return undecided if bracket.point is None or bracket.is_far_out(bracket.point) else bracket
+def _size(program: Program) -> tuple[int, int]:
+    return int(program.is_output.sum()), program.height
 
 
 def _tightness(program: Program, units: Units) -> Affine:
@@ -70,9 +50,7 @@ def _tightness(program: Program, units: Units) -> Affine:
             scale = units.rows[r.rows]
             weights[r.rows] = (r.cone.inward(scale) > 0) / scale
     has_norm = any(isinstance(term.rule, Norm) and program.cost[term.outputs].any() for term in program.terms)
-    cost = has_norm * program.cost / units.objective
-    for r in program.constraints:
-        cost += r.arguments.adjoint(weights[r.rows], program.width)
+    cost = has_norm * program.cost / units.objective + program.adjoint(weights)
     for term in program.terms:
         if isinstance(term.rule, Norm):
             cost[term.outputs] = 0
@@ -81,52 +59,64 @@ def _tightness(program: Program, units: Units) -> Affine:
     return Affine.dot(cost)
 
 
-def _along(program: Program, ray: PrimalPoint, units: Units) -> Program:
-    rates = np.where(
-        np.abs(ray.rows[: program.height]) > NONZERO * units.rows, ray.rows[: program.height], 0.0
-    )
-    builder = ProgramBuilder(program)
-    for term in program.terms:
-        rule, d = term.rule, term.of(rates)
-        moving = np.asarray(d.any(axis=1)) & rule.curved & (term.width == 1 or rule.degree == 1)
-        slopes = rule.gradient(d if rule.degree == 1 else np.sign(d) * 1e300)
-        slopes = np.where(
-            np.abs(slopes) * term.of(units.rows) > 1e-30 * units.columns[term.outputs, None], slopes, 0
+def _rounded(ray: PrimalPoint, units: Units, blur: float) -> Array | None:
+    """Round where each cone is touched, and solve exactly for a direction that keeps tight rows tight."""
+    cone = ray.program
+    scales, equations = cone.apply(units.columns, magnitude=True), list[dict[int, Fraction]]()
+
+    def require(arguments: Affine, combinations: list[rational.Combination]) -> None:
+        equations.extend(rational.combination(arguments, factors)[0] for factors in combinations)
+
+    for r in cone.constraints:
+        rates = ray.rows[r.rows]
+        if isinstance(r.cone, NegativeSemidefinite):
+            side = len(square(rates))
+            basis = rational_range(-rates, units.rows[r.rows], np.sqrt(blur), blur)
+            null = [
+                {j: Fraction(1), **{k: -u[j] for k, u in basis.items()}}
+                for j in range(side)
+                if j not in basis
+            ]
+            require(r.arguments, rational.bilinear(side, null, [{j: Fraction(1)} for j in range(side)]))
+        else:
+            require(
+                r.arguments,
+                [{i: Fraction(1)} for i in np.flatnonzero(rates >= -blur * scales[r.rows]).tolist()],
+            )
+    for term in cone.terms[::-1]:
+        used = {column for equation in equations for column, value in equation.items() if value}
+        for i in np.flatnonzero(np.isin(term.outputs, list(used))).tolist():
+            rule, a = term.rule.subset([i]), term.of(ray.rows)[i]
+            a = np.where(np.abs(a) > blur * term.of(scales)[i], a, 0.0)
+            contact = all_simplest(a / (np.abs(a).max() or 1), np.full_like(a, blur))
+            arguments = term.arguments.take(i * term.width + np.arange(term.width))
+            if not a.any():
+                require(arguments, [{j: Fraction(1)} for j in range(term.width)])
+            if (found := rule.rational(contact)) is None:
+                slopes, lines = rational.zeros(term.width), [{j: Fraction(1)} for j in np.flatnonzero(a == 0)]
+            elif rule.curved and a.any() and (tangent := rule.tangent(contact, found[1])):
+                slopes, lines = found[1], [dict(enumerate(line)) for line in tangent.equations]  # type: ignore[arg-type, union-attr]
+            else:
+                ties = np.flatnonzero(contact == max(contact))
+                slopes, lines = found[1], [{ties[0]: Fraction(1), j: Fraction(-1)} for j in ties[1:]]
+            require(arguments, lines)  # type: ignore[arg-type]
+            require(arguments, [dict(enumerate(slopes))])
+            equations[-1][term.outputs[i]] = Fraction(-1)
+    sizes = np.abs(ray.z / units.columns)
+    order = [
+        *np.flatnonzero(cone.is_output),
+        *(j for j in np.argsort(sizes) if sizes[j] > blur and not cone.is_output[j]),
+    ]
+    unit = abs(ray.z[order[-1]])
+    near = all_simplest(np.nan_to_num(ray.z[order]) / unit, blur * units.columns[order] / unit)
+    if (
+        solution := solution_near(
+            equations,
+            dict(zip(order, near, strict=True)),
+            dict(enumerate(np.maximum(units.columns, ray.sizes) / unit)),
         )
-        steep = ((d == 0) & (np.array(rule.edges(term.width)) == Edge.STEEP)).any(axis=1)
-        _linearise(builder, term, moving, slopes, np.where(steep, np.inf, rule.conjugate(slopes)))
-    for r in program.constraints:
-        if isinstance(r.cone, NegativeSemidefinite):
-            builder.compress(r, split_spectrum(-rates[r.rows], units.rows[r.rows], NONZERO)[1])
-        else:
-            builder.keep_rows(r, rates[r.rows] >= 0)
-    return builder.finish()
-
-
-def _linearise(builder: ProgramBuilder, term: Term, chosen: Array, slopes: Array, conjugates: Array) -> None:
-    """Put tangents in place of the chosen rows. Where no tangent has the slope, the output is left free."""
-    builder.keep(term, ~chosen)
-    if (dual := chosen & np.isfinite(conjugates)).any():
-        arguments = term.arguments.take(np.flatnonzero(np.repeat(dual, term.width)))
-        builder.terms.append(Term(Linear(slopes[dual], conjugates[dual]), arguments, term.outputs[dual]))
-
-
-def first_order_optimum(point: PrimalPoint) -> Bracket:
-    """The program with each curve replaced by its tangent at an optimum, near that optimum.
-
-    It has the same KKT conditions there, so multipliers exist only if it too has its optimum there.
-    """
-    program = point.program
-    builder, units = ProgramBuilder(program), natural_units(program, point.sizes)
-    for term in program.terms:
-        rule, a = term.rule, term.of(point.rows)
-        apex = (np.abs(a) <= NONZERO * term.of(units.rows)).all(axis=1) & (not rule.smooth)
-        state = rule.gradient(np.where(np.abs(a) > 1e-13 * term.of(units.rows), a, 0.0))
-        _linearise(builder, term, ~apex & rule.curved, rule.slope(state), rule.conjugate(state))
-    for r in program.constraints:
-        if isinstance(r.cone, NegativeSemidefinite):
-            builder.compress(r, split_spectrum(-point.rows[r.rows], units.rows[r.rows], NONZERO)[1])
-        else:
-            builder.keep_rows(r, np.ones(r.arguments.size, bool))
-    builder.box(np.flatnonzero(~program.is_output), point.z, units.columns)
-    return optimise(builder.finish(), 1e-7).bracket
+    ) is None:
+        return None
+    direction = rational.zeros(cone.width)
+    direction[list(solution)] = list(solution.values())
+    return direction

@@ -1,200 +1,179 @@
-"""Facial reduction: where no point is strictly feasible, rewrite the program on the face that holds them all.
-
-Phase one then has the value zero. Its multipliers make every Fenchel–Young term vanish at every feasible
-point, so each rule that they weigh is confined to where its tangent touches, which is an affine condition.
-"""
+"""Where no point is strictly feasible, phase one has the value zero, and its multipliers expose a face."""
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from fractions import Fraction
+from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
-from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive, balance
-from convexlin.duality.atoms.powers import AbsPower
-from convexlin.duality.atoms.quadratic import Quadratic
+from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive, Zero, balance, square
+from convexlin.duality.certify import rational
+from convexlin.duality.certify.certificates import ExposingVector
 from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.faces import Face, exposed_face
 from convexlin.duality.certify.primal import PrimalPoint
-from convexlin.duality.certify.units import Units, natural_units
 from convexlin.duality.program.affine import Affine, Array
-from convexlin.duality.program.builder import ProgramBuilder, only, split_spectrum, transformed
+from convexlin.duality.program.builder import only
 from convexlin.duality.program.program import ConeConstraint, Program, Term
 from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem
-from convexlin.duality.search.feasibility import CONVINCING, phase_one, without_objective
-from convexlin.duality.search.refine import polish, repair, starting_state
+from convexlin.duality.search.feasibility import phase_one
+from convexlin.duality.search.rationals import BLURS, all_simplest, rational_range, simplest, solution_near
+from convexlin.duality.search.refine import polish, starting_state
 from convexlin.duality.search.refinement import GapRefinement
+from convexlin.duality.search.units import Units, natural_units
 
-STRONG = 1e-2  # multipliers below this share of the largest are left for a later round
-BLUR = (1e-11, 1e-7, 1e-4)  # how coarsely to round an inexact certificate, in turn
-
-
-@dataclass(frozen=True)
-class Face:
-    program: Program | None  # None if the face is empty
-    certificate: DualPoint
-    steep: bool  # the objective has an infinite slope on it
+STRONG = 1e-2  # multipliers below this share of the largest are left for a later step
+MOST_UNKNOWNS = 2_000
 
 
-def exposed_face(refinement: GapRefinement) -> Face | None:
+def slater_point_or_face(refinement: GapRefinement) -> tuple[ExposingVector, Face] | None:
     """The next face. Where there is a Slater point instead, `refinement` is offered it."""
-    program, units = refinement.program, refinement.bracket.data_units
-    loosened = phase_one(program, units, program.curved)
-    aux_units = natural_units(loosened)
-    if (pair := propose(loosened, aux_units, Attempt())) is None:
-        return None
-    rough, multipliers = pair
-    if rough.value < -1e-10:
-        refinement.restore(PrimalPoint(program, rough.z[: program.width]), interior=True)
-        if refinement.bracket.interior is not None:
-            return None
-    bare = without_objective(program)
-    for point, state in _exact_solutions(rough, multipliers, program, aux_units)[::-1]:
-        for blur in BLUR:
-            z = point.z[: program.width]
-            near = PrimalPoint(bare, np.where(np.abs(z) <= blur * units.columns, 0.0, z))
-            certificate = _rounded(DualPoint(bare, state[: program.height]), units, blur)
-            with suppress(linalg.LinAlgError):
-                certificate = repair(near, certificate, units, QuickSystem)
-            if _exposes(certificate, near):
-                return _face(program, certificate, near, units)
+    program = refinement.program
+    around = [refinement.units(refinement.latest[0])] if refinement.latest else []
+    for units in (refinement.data_units, *around):
+        loosened = phase_one(program, units, program.curved)
+        loosened_units = natural_units(loosened)
+        if (pair := propose(loosened, loosened_units, Attempt())) is None:
+            continue
+        if pair[0].value < -1e-10:
+            refinement.restore(PrimalPoint(program, pair[0].z[: program.width]), interior=True)
+            if refinement.interior is not None:
+                return None
+        for point, state in _polished(*pair, program, loosened_units)[::-1]:
+            near = PrimalPoint(program, point.z[: program.width])
+            dual = DualPoint(program.without_objective, state[: program.height])
+            for blur in BLURS:
+                if (vector := _rounded(near, dual, units, blur)) and (face := exposed_face(program, vector)):
+                    return vector, face
     return None
 
 
-def _exact_solutions(
+def _polished(
     point: PrimalPoint, dual: DualPoint, original: Program, units: Units
 ) -> list[tuple[PrimalPoint, Array]]:
     """Newton's method on phase one with only its strongly weighted rows, which fix the solution well."""
     program, shares = point.program, np.abs(dual.multipliers) * units.rows
     top = shares[: original.height][original.curved].max()
-    constraints, state = [], dual.state.copy()
+    constraints, state, found = [], dual.state.copy(), [(point, dual.state)]
     for r in program.constraints:
-        kept = np.ones(r.arguments.size, bool)
-        if isinstance(r.cone, Nonpositive):
+        kept, cone = np.ones(r.arguments.size, bool), r.cone
+        if isinstance(cone, Nonpositive):
             kept = shares[r.rows] > top * np.where(program.curved[r.rows], STRONG, STRONG**3)
-        elif isinstance(r.cone, NegativeSemidefinite) and shares[r.rows].max() <= STRONG * top:
-            constraints.append(ConeConstraint(Nonpositive(), Affine.constant(-np.ones(len(kept)))))
-            state[r.rows] = 0
-            continue
+        elif isinstance(cone, NegativeSemidefinite) and shares[r.rows].max() <= STRONG * top:
+            kept, cone = ~kept, Nonpositive()
         state[r.rows] *= kept
-        constraints.append(ConeConstraint(r.cone, only(r.arguments, kept, -1.0)))
-    strong = Program(program.width, program.objective, program.terms, constraints)
+        constraints.append(ConeConstraint(cone, only(r.arguments, kept) - Affine.constant(1.0 * ~kept)))
+    strong = program.with_constraints(constraints)
     point = PrimalPoint(strong, point.z)
     state = starting_state(point, DualPoint(strong, state), np.ones(strong.height, bool), units)
-    found = [(point, state)]
+    found.append((point, state))
     for kind in (QuickSystem, OrthogonalSystem):
         with suppress(linalg.LinAlgError):
-            found += [(moved, exact.state) for moved, exact in polish(point, state, units, kind, margin=0.0)][
-                -1:
-            ]
+            found += [(moved, exact.state) for moved, exact in polish(point, state, units, kind, 0.0)][-1:]
     return found
 
 
-def _rounded(certificate: DualPoint, units: Units, blur: float) -> DualPoint:
-    program, state = certificate.program, certificate.state.copy()
-    shares = certificate.multiplier_sizes * units.rows
-    faint = shares <= blur * shares.max()
+class _Unknown(NamedTuple):
+    """A factor of some multipliers. A function's weight also cancels its `output`, and adds a `constant`."""
+
+    multipliers: rational.Combination
+    near: float
+    freedom: float  # those with most are solved for, and the others are rounded
+    output: int | None = None
+    constant: Fraction = Fraction(0)
+
+
+def _rounded(point: PrimalPoint, dual: DualPoint, units: Units, blur: float) -> ExposingVector | None:
+    """Round where each function touches and each matrix's range, and solve for the multipliers exactly."""
+    program, contacts = dual.program, rational.zeros(dual.program.height)
+    shares = dual.multiplier_sizes * units.rows
+    floor = blur * shares[program.is_constrained].max()
+    if not (0 < floor < np.inf and np.isfinite(point.rows).any()):
+        return None
+    unknowns = [u for r in program.constraints for u in _of_constraint(r, dual, units, floor, blur)]
     for term in program.terms:
-        if isinstance(term.rule, Quadratic):
-            faint[term.rows] = np.abs(state[term.rows]) <= blur * units.rows[term.rows]
-    state[faint] = 0
-    for r in program.constraints:
-        if (
-            isinstance(r.cone, NegativeSemidefinite)
-            and (top := np.abs(state[r.rows]).max())
-            and blur > BLUR[0]
-        ):
-            state[r.rows] = [top * _simple_fraction(entry, blur) for entry in state[r.rows] / top]
-    return DualPoint(program, state)
+        for i in np.flatnonzero(dual.weights[term.outputs] * units.columns[term.outputs] > floor).tolist():
+            if (own := _of_function(term, i, point, dual, units, blur, contacts)) is None:
+                return None
+            unknowns += own
+    if not 0 < len(unknowns) <= MOST_UNKNOWNS:
+        return None
+    unknowns.sort(key=lambda unknown: -unknown.freedom)
+    rows, equations = (
+        Affine.stack([block.arguments for block in program.blocks]),
+        defaultdict[int, dict[int, Fraction]](dict),
+    )
+    for k, unknown in enumerate(unknowns):
+        slopes, constant = rational.combination(rows, unknown.multipliers)
+        slopes[-1] = constant + unknown.constant
+        if unknown.output is not None:
+            slopes[unknown.output] -= 1
+        for column, slope in slopes.items():
+            equations[column][k] = slope
+    if dual.value > np.sqrt(blur) * (dual.multiplier_sizes @ program.offset_size):
+        del equations[-1]  # a Farkas ray on the boundary of its cone
+    unit = abs(unknowns[-1].near) or max(abs(unknown.near) for unknown in unknowns)
+    near = {k: simplest(u.near / unit, blur * abs(u.near / unit)) for k, u in enumerate(unknowns)}
+    sizes = floor / blur / units.rows / unit  # at which a multiplier is as strong as any
+    reach = {k: max(abs(u.near / unit), sizes[list(u.multipliers)].max()) for k, u in enumerate(unknowns)}
+    if (solution := solution_near(list(equations.values()), near, reach)) is None:
+        return None
+    multipliers = rational.zeros(program.height)
+    for k, unknown in enumerate(unknowns):
+        for row, factor in unknown.multipliers.items():
+            multipliers[row] += solution[k] * factor
+    return ExposingVector(multipliers, contacts)
 
 
-def _simple_fraction(number: float, blur: float) -> float:
-    """A face is found to half the digits. Data that place it exactly are usually small integers."""
-    fraction = float(Fraction(number).limit_denominator(200))
-    return fraction if abs(fraction - number) <= blur else number
+def _of_constraint(
+    r: ConeConstraint, dual: DualPoint, units: Units, floor: float, blur: float
+) -> Iterator[_Unknown]:
+    y, scale = dual.multipliers[r.rows], units.rows[r.rows]
+    if not isinstance(r.cone, NegativeSemidefinite):
+        for i in np.flatnonzero(np.abs(y) * scale > floor):
+            share = np.inf if isinstance(r.cone, Zero) else y[i] * scale[i]
+            yield _Unknown({r.rows.start + i: Fraction(1)}, y[i], share)
+        return
+    inverse, side = 1 / balance(scale).ravel(), len(square(y))
+    basis = rational_range(y, inverse, floor / blur * max(blur, STRONG**2), blur)
+    vectors = {k: {j: entry for j, entry in enumerate(vector) if entry} for k, vector in basis.items()}
+    for j, k in combinations_with_replacement(basis, 2):
+        pattern: dict[int, Fraction] = defaultdict(Fraction)
+        for first, second in {(j, k), (k, j)}:
+            for place, factor in rational.bilinear(side, [vectors[first]], [vectors[second]])[0].items():
+                pattern[r.rows.start + place] += factor
+        share = abs(y[j * side + k]) / inverse[j * side + k]
+        yield _Unknown(pattern, square(y)[j, k] * (share > floor), share if j == k else np.inf)
 
 
-def _exposes(certificate: DualPoint, near: PrimalPoint) -> bool:
-    program = certificate.program
-    if not certificate.valid or not certificate.multipliers[program.curved].any():
-        return False
-    return abs(certificate.bound(near)) <= CONVINCING * certificate.noise(near)
-
-
-def _face(program: Program, certificate: DualPoint, near: PrimalPoint, units: Units) -> Face | None:
-    builder, steep = ProgramBuilder(program), False
-    on_edge, flattened = np.zeros(program.height, bool), np.zeros(program.height, bool)
-    for r in program.constraints:
-        if r.steep and r.edge_of is not None:
-            on_edge[r.edge_of] = certificate.multipliers[r.rows] > 0
-    moved = np.zeros(program.height, int)  # where each term's rows are in the new program
-    for term, signs in zip(program.terms, program.signs, strict=True):
-        edge = np.asarray(term.of(on_edge).any(axis=1))
-        if edge.any():
-            values = term.rule.value(1.0 * ~term.of(on_edge))[edge]
-            if not np.isfinite(values).all():
-                return Face(None, certificate, False)
-            steep |= bool(program.cost[term.outputs[edge]].any())
-            builder.require_nonpositive(-Affine.pick(term.outputs[edge]) + Affine.constant(values))
-        touched = _confine(builder, term, signs, ~edge, certificate, near, units)
-        flattened[term.rows] = np.repeat(edge | touched, term.width)
-        moved[term.rows] = np.arange(term.arguments.size) + sum(kept.arguments.size for kept in builder.terms)
-        builder.keep(term, ~(edge | touched))
-    changed = bool(flattened.any())
-    for r in program.constraints:
-        multiplier = certificate.multipliers[r.rows]
-        if isinstance(r.cone, NegativeSemidefinite) and multiplier.any():
-            inverse = 1 / balance(units.rows[r.rows]).ravel()
-            span, null = split_spectrum(multiplier, inverse, STRONG**2 * (multiplier / inverse).max())
-            builder.require_zero(transformed(np.kron(np.eye(len(span)), span.T), r.arguments, program.width))
-            builder.compress(r, null)
-            changed = True
-        elif r.steep and r.edge_of is not None:
-            flat, still = np.flatnonzero(flattened[r.edge_of]), np.flatnonzero(~flattened[r.edge_of])
-            builder.require_nonpositive(r.arguments.take(flat))
-            if len(still):
-                builder.constraints.append(
-                    ConeConstraint(r.cone, r.arguments.take(still), moved[r.edge_of[still]], True)
-                )
-        else:
-            builder.keep_rows(r, np.ones(r.arguments.size, bool))
-    return Face(builder.finish(), certificate, steep) if changed else None
-
-
-def _confine(
-    builder: ProgramBuilder,
-    term: Term,
-    signs: Array | None,
-    allowed: Array,
-    certificate: DualPoint,
-    near: PrimalPoint,
-    units: Units,
-) -> Array:
-    """Replace the rows of a curved term that the certificate weighs by the set where their tangents touch."""
-    rule, g, a = term.rule, term.of(certificate.state), term.of(near.rows)
-    touched = allowed & (certificate.weights[term.outputs] > 0) & rule.curved
-    if not touched.any():
-        return touched
-    if isinstance(rule, Quadratic):
-        builder.require_zero((term.arguments - Affine.constant(g[0])).premultiplied(rule.P))
-        builder.require_nonpositive(Affine.constant(rule.value(g)) - Affine.pick(term.outputs))
-        return touched
-    local = rule.model(a, g, term.of(units.rows))
-    touched &= (local.hessian > 0).all(axis=1)
-    along_ray = local.null_direction is not None and rule.degree == 1
-    base = np.zeros_like(a) if along_ray else np.where((g == 0) & isinstance(rule, AbsPower), 0.0, a)
-    rows = np.flatnonzero(np.repeat(touched, term.width))
-    arguments = term.arguments.take(rows) - Affine.constant(base[touched].ravel())
-    values = Affine.constant(rule.value(base)[touched])
-    if local.null_direction is not None:
-        travel = builder.columns(int(touched.sum()))
-        arguments -= Affine.pick(np.repeat(travel, term.width), local.null_direction[touched].ravel())
-        values += Affine.pick(travel, (g * local.null_direction).sum(axis=1)[touched])
-        if along_ray:
-            builder.require_nonpositive(-Affine.pick(travel))
-    builder.pin(arguments, None if signs is None else signs[touched])
-    builder.require_nonpositive(values - Affine.pick(term.outputs[touched]))
-    return touched
+def _of_function(
+    term: Term, i: int, point: PrimalPoint, dual: DualPoint, units: Units, blur: float, contacts: Array
+) -> list[_Unknown] | None:
+    rule, output = term.rule.subset([i]), term.outputs[i]
+    a, g, scale = (term.of(vector)[i] for vector in (point.rows, dual.state, units.rows))
+    rows, weight = term.rows.start + i * term.width + np.arange(term.width), dual.weights[output]
+    corner = not rule.curved or (
+        rule.has_slope(rational.zeros(term.width)) and rule.margin(g[None])[0] > STRONG
+    )
+    if rule.conic and not corner:  # the slope places the ray better than a point does, which may be its apex
+        a = rule.model(a[None], g[None], scale[None]).null_direction[0]  # type: ignore[index]
+        a, scale = a / np.abs(a).max(), np.ones_like(a)
+    if not corner:
+        contacts[rows] = all_simplest(a, blur * np.maximum(np.abs(a), scale))
+    slopes = all_simplest(g, np.full_like(g, blur))
+    movable = np.flatnonzero(corner & (rule.room(g[None])[0] > blur))
+    lead = {rows[movable[0]]: Fraction(-1)} if len(movable) and not rule.curved and term.width > 1 else {}
+    if lead:  # the shares of a maximum add up to one
+        slopes[movable[0]] += 1 - slopes.sum()
+    if (tangent := rule.tangent(contacts[rows], slopes)) is None:
+        return None
+    pattern = dict(zip(rows, tangent.slopes, strict=True))
+    own = _Unknown(pattern, weight, weight * units.columns[output], output, -tangent.conjugate)
+    return [own, *(_Unknown({**lead, rows[j]: Fraction(1)}, 0.0, 0.0) for j in movable[len(lead) :])]

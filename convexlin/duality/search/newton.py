@@ -12,14 +12,17 @@ from convexlin.duality.atoms.function import LocalModel
 from convexlin.duality.atoms.quadratic import Quadratic
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
-from convexlin.duality.certify.units import Units
+from convexlin.duality.certify.tolerances import rounding
 from convexlin.duality.program.affine import Array, Entries, entries_of, join
-from convexlin.duality.program.program import ConeConstraint, Program
+from convexlin.duality.program.program import ConeConstraint
+from convexlin.duality.search.dual_steps import largest_term
 from convexlin.duality.search.factor import QuickSystem, System
+from convexlin.duality.search.units import Units
 
 MARGIN = 1e-12  # a step aims this far inside each curved row, so that it lands on a Slater point
 LARGEST_FRAME = 4e7  # entries in the rotated rows of one semidefinite block
-RESIDUE = 1e-14
+CANCELLED = 1e-6  # of a rotated row's terms; the frame is only as accurate as a solver's answer
+RESIDUE = 1e-13  # of a column's natural size
 NOISE = 1e-11  # an entry this much smaller than the step that produced it is taken as zero
 
 
@@ -88,7 +91,7 @@ class Linearisation:
         hessian = np.where((self.row_weights > 0) & (hessian > 0), hessian * self.row_weights, 0.0)
         if projection:
             hessian[np.isfinite(hessian)] = 0
-        self.force = largest_force(dual, units)
+        self.force = largest_term(dual, units)
         extra: list[
             tuple[Entries, Array, Array]
         ] = []  # rows beyond the program's own, with stiffness and size
@@ -97,7 +100,7 @@ class Linearisation:
                 frame = _Frame(r, point, frame_state, units, hessian[r.rows].copy())
                 hessian[r.rows] = 0
                 self.frames.append(frame)
-                extra.append((frame.entries(program.width), frame.hessian, np.ones(len(frame.hessian))))
+                extra.append((frame.entries(units.columns), frame.hessian, np.ones(len(frame.hessian))))
         extra.append(self._output_rows(dual))
         self.kept = np.flatnonzero(hessian)
         own, width = self._own_rows(models.null_direction)
@@ -136,17 +139,10 @@ class Linearisation:
     def _output_rows(self, dual: DualPoint) -> tuple[Entries, Array, Array]:
         """An output that another row uses moves along its tangent."""
         program = self.program
-        outputs = np.flatnonzero(program.nested)
-        number, parts = np.cumsum(program.nested) - 1, []
-        parts.append(Entries(np.arange(len(outputs)), outputs, -np.ones(len(outputs))))
+        slopes, sizes = np.zeros(program.height), self.units.columns[program.nested]
         for term in program.terms:
-            if program.nested[term.outputs].any():
-                rows, columns, values = term.arguments.entries
-                owners = term.outputs[rows // term.width]
-                values = values * term.rule.slope(term.of(dual.state)).ravel()[rows]
-                kept = program.nested[owners] & (values != 0)
-                parts.append(Entries(number[owners[kept]], columns[kept], values[kept]))
-        return join(parts), np.full(len(outputs), np.inf), self.units.columns[outputs]
+            slopes[term.rows] = term.rule.slope(term.of(dual.state)).ravel()
+        return program.output_equations(program.nested, slopes), np.full(len(sizes), np.inf), sizes
 
     def _curvature(self, dual: DualPoint) -> Entries:
         parts = []
@@ -191,14 +187,7 @@ class Linearisation:
     def moved_point(self, point: PrimalPoint, step: Array) -> PrimalPoint:
         z = point.z + step
         z[np.abs(z) <= NOISE * min(self.length(step), 1) * self.units.columns] = 0
-        moved = PrimalPoint(self.program, z, self.units.rows)
-        if (
-            not moved.exactly_feasible
-            and (noise := (z != 0) & (np.abs(z) <= RESIDUE * self.units.columns)).any()
-        ):
-            cleared = PrimalPoint(self.program, np.where(noise, 0.0, z), self.units.rows)
-            return cleared if cleared.exactly_feasible else moved
-        return moved
+        return without_residue(PrimalPoint(self.program, z), self.units)
 
     def moved_dual(self, dual: DualPoint, dual_step: Array) -> DualPoint:
         """A row that is the only one in some column can balance it only with a multiplier of exactly zero."""
@@ -212,12 +201,21 @@ class Linearisation:
         return DualPoint(self.program, dual.state, np.where(vanishing, -dual.multipliers, dual_step))
 
 
-def largest_force(dual: DualPoint, units: Units) -> float:
-    """The largest term of the Lagrangian, were each row and column at its natural size."""
-    program: Program = dual.program
-    direct = np.abs(program.cost * units.columns)[~program.is_output].max(initial=0.0)
-    force = max(direct, np.abs(dual.multipliers * units.rows).max(initial=0.0))
-    return float(force) if 1e-12 * units.objective < force < np.inf else units.objective
+def without_residue(point: PrimalPoint, units: Units) -> PrimalPoint:
+    """Rounding cannot cancel rounding: a row that holds nothing else is met only once that is gone."""
+    program, cleared = point.program, point
+    for _ in range(8):
+        if cleared.nearly_feasible:
+            return cleared
+        suspect = program.adjoint(1.0 * (cleared.own_excess > rounding(program.width)), magnitude=True) > 0
+        for term in program.terms[::-1]:
+            feeding = np.repeat(1.0 * suspect[term.outputs], term.width)
+            suspect |= term.arguments.adjoint(feeding, program.width, magnitude=True) > 0
+        faint = suspect & ~program.is_output & (cleared.z != 0) & (cleared.sizes <= RESIDUE * units.columns)
+        if not faint.any():
+            break
+        cleared = PrimalPoint(program, np.where(faint, 0.0, cleared.z))
+    return point
 
 
 class _Frame:
@@ -236,11 +234,15 @@ class _Frame:
         if len(self.i) * len(hessian) > LARGEST_FRAME:
             raise linalg.LinAlgError("the semidefinite block is too large to refine")
 
-    def entries(self, width: int) -> Entries:
+    def entries(self, sizes: Array) -> Entries:
         rotation = self.basis[:, None, self.i] * self.basis[None, :, self.j] * self.weight
-        matrix = self.constraint.arguments.matrix(width)
+        matrix = self.constraint.arguments.matrix(len(sizes))
         used = np.unique(matrix.indices)
-        found = entries_of((matrix[:, used].T @ rotation.reshape(matrix.shape[0], -1)).T)
+        rotated = (matrix[:, used].T @ rotation.reshape(matrix.shape[0], -1)).T
+        # Symmetry can keep an entry from moving at all. Equilibration would make an equation of its noise.
+        terms = np.abs(self.basis.T) @ square(abs(matrix) @ sizes) @ np.abs(self.basis)
+        rotated[np.abs(rotated) @ sizes[used] < CANCELLED * terms[self.i, self.j]] = 0
+        found = entries_of(rotated)
         return found._replace(columns=used[found.columns])
 
     def into(self, offset: Array) -> Array:

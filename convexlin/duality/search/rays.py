@@ -1,105 +1,102 @@
-"""Directions along which every point stays feasible: they can show that the optimum is unbounded."""
+"""Looking for directions along which every point stays feasible, and the objective falls."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from convexlin.duality.atoms.piecewise import Kink
-from convexlin.duality.certify.bracket import Bracket
-from convexlin.duality.certify.primal import PrimalPoint, rounding
-from convexlin.duality.certify.units import Units
+from convexlin.duality.certify.perturbation import unseen_directions
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.rays import descent, recession
 from convexlin.duality.program.affine import Affine, Array
-from convexlin.duality.program.builder import ProgramBuilder, only
+from convexlin.duality.program.builder import ProgramBuilder
 from convexlin.duality.program.program import Program, Term
 from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.refinement import GapRefinement
-from convexlin.duality.search.settling import optimise
+from convexlin.duality.search.units import Units, natural_units
 
-CLEAR = 1e-11  # a slope above this share of its terms is no rounding error
+CURVE_POINTS = 4
+FAINT = 1e-11  # a solver's value below this share of the objective's size is no evidence of a direction
 
 
-def recession(program: Program, *, level: bool) -> ProgramBuilder:
-    """The program as seen from infinity. With `level`, the objective must not rise along a direction."""
-    builder = ProgramBuilder(program)
-    builder.objective = program.objective.linear_part()
-    for r in program.constraints:
-        builder.constraints.append(replace(r, arguments=r.arguments.linear_part(), steep=False, edge_of=None))
-    for term, signs in zip(program.terms, program.signs, strict=True):
-        rule, side, pinned = term.rule.recession()
-        arguments = only(
-            term.arguments.linear_part(), np.repeat(program.needed[term.outputs], term.width), 0.0
-        )
-        builder.terms.append(Term(rule, arguments, term.outputs))
-        if side == -1:
-            builder.require_nonpositive(arguments)
-        elif side == 0 and pinned is not None and signs is None:
-            builder.pin(arguments.premultiplied(pinned), None)
-        elif side == 0:
-            builder.pin(arguments, signs)
-    if level:
-        builder.require_nonpositive(builder.objective)
+def level_recession(program: Program) -> ProgramBuilder:
+    """The directions along which the objective does not rise."""
+    builder = recession(program)
+    builder.require_nonpositive(builder.objective)
     return builder
 
 
-class Sought(NamedTuple):
-    direction: Array | None
-    none_exists: bool = False
-
-
-def best_direction(builder: ProgramBuilder, program: Program, units: Units) -> Sought:
-    """A direction of natural size on which the draft's objective is negative."""
+def directions(builder: ProgramBuilder, units: Units) -> Iterator[Array]:
+    """Approximations to a direction of natural size on which the builder's objective is negative."""
+    program = builder.original
     columns = np.flatnonzero(~program.is_output)
     builder.box(columns, np.zeros(program.width), units.columns)
-    first = Bracket(builder.finish(), 0.0)
-    pair = propose(first.program, first.data_units, Attempt())
-    rough = pair[0] if pair else None
-    if rough is None or not rough.value < -CLEAR * first.data_units.objective:
-        return Sought(None, none_exists=rough is not None)
+    boxed = builder.finish(domains=False)
+    pair = propose(boxed, boxed_units := natural_units(boxed), Attempt())
+    if pair is None or not (rough := pair[0]).value < -FAINT * boxed_units.objective:
+        return
     # A homogeneous row is met exactly only by exact zeros, so a small price on length removes idle entries.
     lengths, price = builder.columns(len(columns)), -rough.value / (10 * len(columns))
     builder.terms.append(Term(Kink(-1.0, 1.0), Affine.pick(columns, 1 / units.columns[columns]), lengths))
     builder.objective += Affine.pick(lengths).scaled(price).summed(np.zeros(len(columns), int), 1)
-    priced = builder.finish()
-    for near in chain(_solutions(priced), [np.pad(rough.z, (0, len(lengths)))]):
-        for blur in (0.0, CLEAR, 1e-7, 1e-4):
-            z = near[: priced.width] / 1.01  # clear of the box, which is no part of the question
-            z[columns] *= np.abs(z[columns]) > blur * units.columns[columns]
-            if stays_inside(ray := PrimalPoint(priced, z)) and ray.value < rough.value / 2:
-                return Sought(z[: program.width])
-    return Sought(None, none_exists=rough.value > -1e-6 * first.data_units.objective)
+    priced = GapRefinement(builder.finish(domains=False), 1e-3)
+    priced.solve()
+    for point in (priced.point, priced.boundary_point, priced.latest and priced.latest[0], rough):
+        if point is not None and point.value < rough.value / 2:
+            yield point.z[: program.width]
 
 
-def _solutions(program: Program) -> Iterator[Array]:
-    """A plain solve is usually enough; facial reduction is the fallback."""
-    plain = GapRefinement(program, 1e-3)
-    plain.solve()
-    if plain.best_pair is not None:
-        yield plain.best_pair[0].z
-    if (reduced := optimise(program, 1e-3, attempts=1).best_pair) is not None:
-        yield reduced[0].z
+def first_descent(program: Program, candidates: Iterator[Array], units: Units) -> Array | None:
+    """The first that the checker takes, as it is or with its faint entries at zero."""
+    for candidate in candidates:
+        size = np.abs(candidate / units.columns) * ~program.is_output
+        for blur in (0.0, FAINT, 1e-7, 1e-4):
+            if descent(program, direction := np.where(size > blur * size.max(), candidate, 0.0)):
+                return direction
+    return None
 
 
-def stays_inside(ray: PrimalPoint) -> bool:
-    """A direction is found in a larger program, whose rounding is a little coarser."""
-    return bool(np.isfinite(ray.z).all() and (ray.own_excess <= 4 * rounding(ray.program.width)).all())
+def _unseen_rays(program: Program) -> Iterator[Array]:
+    """For a semidefinite variable, the vvᵀ of least cost among the v that no other row sees."""
+    for r in program.constraints:
+        columns = r.matrix_variable
+        if columns is not None and (basis := unseen_directions(program, r, np.zeros(program.width))).size:
+            cost, direction = program.cost[columns] * (1 + np.eye(len(columns))), np.zeros(program.width)
+            v = basis @ np.linalg.eigh(basis.T @ cost @ basis)[1][:, 0]
+            direction[columns] = np.outer(v, v)
+            yield direction
 
 
-def improving_ray(program: Program, units: Units | None, candidates: Iterable[Array] = ()) -> Array | None:
-    """A feasible direction along which the objective falls at a steady rate. Without `units`, a candidate."""
-    cone = recession(program, level=False).finish()
+def improving_ray(program: Program, units: Units) -> Array | None:
+    """In these units, and then in those where no cost dwarfs the others."""
+    candidates = chain(_unseen_rays(program), directions(recession(program), units))
+    if (ray := first_descent(program, candidates, units)) is not None:
+        return ray
+    capped = natural_units(program, np.zeros(program.width))
+    same = np.array_equal(capped.columns, units.columns)
+    return None if same else first_descent(program, directions(recession(program), capped), capped)
 
-    def improves(direction: Array | None) -> bool:
-        if direction is None or not stays_inside(ray := PrimalPoint(cone, direction)):
-            return False
-        return bool(ray.value < -CLEAR * (cone.cost_size @ ray.sizes))
 
-    found = next(filter(improves, candidates), None)
-    if found is not None or units is None:
-        return found
-    found = best_direction(recession(program, level=False), program, units).direction
-    return found if improves(found) else None
+def witness_curve(refinement: GapRefinement) -> tuple[Array, ...]:
+    """The best points within growing distances of the origin."""
+    program, found = refinement.program, list[PrimalPoint]()
+    for growth in 10.0 ** np.arange(1, 13):
+        builder = ProgramBuilder(program)
+        builder.terms, builder.constraints = list(program.terms), list(program.constraints)
+        builder.box(
+            np.flatnonzero(~program.is_output),
+            np.zeros(program.width),
+            growth * refinement.data_units.columns,
+        )
+        near = GapRefinement(builder.finish(domains=False), 1e-2)
+        near.solve()
+        if near.point and not (
+            found and near.bracket.upper >= found[-1].value - 2 * found[-1].rounding.sum()
+        ):
+            found.append(near.point)
+        if len(found) == CURVE_POINTS:
+            break
+    return tuple(point.z for point in found)

@@ -9,18 +9,20 @@ import numpy as np
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
-from convexlin.duality.certify.units import Units
 from convexlin.duality.program.affine import Array
+from convexlin.duality.search.dual_steps import has_curved_cone, inward, largest_term, without_residue
 from convexlin.duality.search.factor import System
-from convexlin.duality.search.newton import MARGIN, Linearisation, largest_force, local_models
+from convexlin.duality.search.newton import MARGIN, Linearisation, local_models
+from convexlin.duality.search.units import Units
 
 FACTORISATIONS = 10
 CORRECTIONS = 4  # steps that reuse a factorisation
 PATIENCE = 4  # steps that may fail to halve the one before
 NEARBY = 1e-3  # a step this short leaves the factorisation good for the next
-DIVERGED = 1e7
+CONVERGED, DIVERGED = 1e-15, 1e7
 FAINT = 1e-9  # an interior-point solver leaves about this much where the answer is zero
-FAINT_PULL = 1e-13
+RESIDUE = 1e-13  # of the Lagrangian's largest term
+DUAL_MARGINS = (1e-12, 3e-11, 1e-9, 3e-8)
 
 
 def starting_state(point: PrimalPoint, dual: DualPoint, known: Array, units: Units) -> Array:
@@ -32,7 +34,7 @@ def starting_state(point: PrimalPoint, dual: DualPoint, known: Array, units: Uni
         if not given.all():
             guessed = np.where(given.all(axis=1, keepdims=True), guessed, term.rule.guess(a, None, scale))
         state[term.rows] = np.ravel(guessed)
-    force = largest_force(dual, units)
+    force = largest_term(dual, units)
     for r in program.constraints:
         if not r.steep:
             a, y, scale, given = (vector[r.rows] for vector in (point.rows, dual.state, units.rows, known))
@@ -71,15 +73,15 @@ def polish(
             factorisations, reuses = factorisations + 1, 0
         else:
             reuses += 1
-        step, dual_step = system.solve(dual.slope, models.offset)
+        step, dual_step = system.solve(dual.residual, models.offset)
         before, length = length, system.length(step)
         stalls += (length > before / 2) + (length > 1)
         if length > DIVERGED or stalls > PATIENCE:
             return
         point, dual = system.moved_point(point, step), system.moved_dual(dual, dual_step)
         state = dual.state
-        yield point, _balanced(system, dual) if length < NEARBY else dual
-        if reuses and not MARGIN**2 < length < before / 2:
+        yield point, dual if length >= NEARBY else (_strictly_inside if margin else _balanced)(system, dual)
+        if length < CONVERGED or (reuses and length > before / 2):
             return
 
 
@@ -87,23 +89,30 @@ def _balanced(system: Linearisation, dual: DualPoint) -> DualPoint:
     """Cancel what is left of the slope, for as long as that makes headway."""
     worst = np.inf
     for _ in range(CORRECTIONS):
-        slope = np.where(dual.nonstationary, dual.slope, 0.0)
+        slope = np.where(dual.nonstationary, dual.residual, 0.0)
         previous, worst = worst, np.abs(slope * system.units.columns).max(initial=0.0)
         if not 0 < worst < previous / 2:
             break
         dual = system.moved_dual(dual, system.solve(slope, np.zeros(system.program.height))[1])
-    if dual.valid:
-        return dual
-    # Noise cannot cancel noise: a column that holds nothing else balances only once it is all removed.
-    suspect = system.program.apply(1.0 * dual.nonstationary, magnitude=True) > 0
-    faint = suspect & (np.abs(dual.multipliers) * system.units.rows <= FAINT_PULL * system.force)
-    cleared = DualPoint(system.program, dual.state, -dual.multipliers * faint)
-    return cleared if cleared.nonstationary.sum() < dual.nonstationary.sum() else dual
+    return dual if dual.stationary else without_residue(dual, system.units, RESIDUE)
+
+
+def _strictly_inside(system: Linearisation, dual: DualPoint) -> DualPoint:
+    """A stationary point a little inside its curved cones; failing that, one on their boundary."""
+    has_semidefinite_block = bool(system.frames)
+    if has_curved_cone(dual):
+        for position, margin in enumerate(DUAL_MARGINS):
+            inside = _balanced(system, inward(dual, margin, system.units, careful=bool(position)))
+            if inside.feasible:
+                return inside
+            if not inside.stationary and (position or not has_semidefinite_block):
+                break
+    return _balanced(system, dual)
 
 
 def without_faint(dual: DualPoint, units: Units) -> DualPoint:
     """The multipliers of the restrictions, with those of slack rows at exactly zero."""
-    faint = np.abs(dual.multipliers) * units.rows <= FAINT * largest_force(dual, units)
+    faint = np.abs(dual.multipliers) * units.rows <= FAINT * largest_term(dual, units)
     for term in dual.program.terms:
         faint[term.rows] = False
     return DualPoint(dual.program, np.where(faint, 0.0, dual.state))
@@ -111,25 +120,33 @@ def without_faint(dual: DualPoint, units: Units) -> DualPoint:
 
 def repair(point: PrimalPoint, dual: DualPoint, units: Units, kind: type[System]) -> DualPoint:
     """Move the multipliers, each in proportion to the room that it has, until the slope vanishes."""
+    worst = np.inf
     for _ in range(CORRECTIONS):
-        if dual.valid:
+        previous, worst = worst, np.abs(dual.residual * units.columns).max(initial=0.0)
+        if dual.feasible or not worst < previous / 2:
             break
         models = local_models(point, dual.state, units, exact=False, margin=0.0)
         system = Linearisation(point, dual.state, dual, models, units, kind)
-        dual = _balanced(system, dual)
+        if (dual := _strictly_inside(system, dual)).stationary:
+            break
     return dual
 
 
 def restore(point: PrimalPoint, units: Units, kind: type[System], interior: bool) -> Iterator[PrimalPoint]:
     """Project onto the violated rows, aiming a little inside the curved ones."""
-    program = point.program.with_objective(point.program.objective.scaled(0.0))
-    working = np.zeros(program.height)
+    program = point.program.without_objective
+    working, least, step = np.zeros(program.height), MARGIN, None
+    worst, stalls = np.inf, 0
     for _ in range(FACTORISATIONS):
         excess = point.excess(units.rows)
+        previous, worst = worst, excess.max()
+        if (stalls := stalls + (worst > previous / 3 > 0)) > PATIENCE // 2:
+            return
         reach = float(np.clip(np.max(excess, where=np.isfinite(excess), initial=0.0), MARGIN, 1e-3))
-        margin, state = max(MARGIN, reach / 16), np.zeros(program.height)
+        least *= 30 if point.nearly_feasible and step is not None else 1  # inside, but not by enough
+        margin, state = max(least, reach / 16), np.zeros(program.height)
         margins = np.full(
-            program.height, margin if point.exactly_feasible or not interior else max(margin, 1e3 * MARGIN)
+            program.height, margin if point.feasible or not interior else max(margin, 1e3 * MARGIN)
         )
         for term in program.terms:  # ties are those within the reach of this step
             a, scale = term.of(point.rows), term.of(units.rows)
@@ -139,7 +156,7 @@ def restore(point: PrimalPoint, units: Units, kind: type[System], interior: bool
             if isinstance(r.cone, NegativeSemidefinite):
                 state[r.rows] = r.cone.guess(a, np.zeros_like(a), scale, 1.0, 4 * margin * np.sqrt(len(a)))
             elif isinstance(r.cone, Nonpositive):
-                bar = np.where(program.curved[r.rows] & (interior or not r.steep), -MARGIN / 4, 0.0)
+                bar = np.where(program.curved[r.rows] & (interior or not r.steep), -least / 4, 0.0)
                 if r.steep and not interior:  # here even a tiny margin is dear
                     margins[r.rows] = np.maximum(np.abs(a) / 16, MARGIN * point.magnitudes[r.rows]) / scale
                 state[r.rows] = ((working[r.rows] > 0) | (point.own_excess[r.rows] > bar)) / scale

@@ -1,11 +1,12 @@
-"""Close the bracket on one program, with the cheapest means first."""
+"""Gap refinement on one program: keep the best points offered, and improve them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
-from itertools import islice
+from functools import cached_property, partial
+from itertools import chain, islice
+from typing import TypeVar
 
 import numpy as np
 from scipy import linalg
@@ -13,34 +14,84 @@ from scipy import linalg
 from convexlin.duality.certify.bracket import Bracket
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
-from convexlin.duality.certify.units import Units, natural_units
+from convexlin.duality.certify.tolerances import WIDENING, rounding
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 from convexlin.duality.search.absorb import absorb
-from convexlin.duality.search.candidates import Effort, refinements, restorations, systems
+from convexlin.duality.search.candidates import (
+    Effort,
+    refinements,
+    restorations,
+    systems,
+    without_faint_entries,
+)
 from convexlin.duality.search.conic import Attempt, propose, solver_for
+from convexlin.duality.search.dual_steps import between
 from convexlin.duality.search.factor import QuickSystem
 from convexlin.duality.search.newton import MARGIN
 from convexlin.duality.search.refine import polish, starting_state
+from convexlin.duality.search.units import Units, natural_units
 from convexlin.duality.search.whitening import whitened
 
 SHARP, SHARPENING_STEPS = 1e-11, 3
+NEAR_ZERO = 1e-3  # of the gap that the checker allows near zero, which is what the search aims for there
+FAR_OUT = 1e4  # times the size that the data give a column
+Either = TypeVar("Either", PrimalPoint, DualPoint)
 
 
 class GapRefinement:
-    """`enough` may end the work before the bracket is closed."""
+    """`enough` may end the work before the gap is closed."""
 
-    def __init__(
-        self, program: Program, tol: float, enough: Callable[[GapRefinement], bool] | None = None
-    ) -> None:
-        self.program, self.bracket, self.enough = program, Bracket(program, tol), enough
+    def __init__(self, program: Program, tol: float, enough: Callable[[Bracket], bool] | None = None) -> None:
+        self.program, self.tol, self.enough = program, tol, enough
+        self.bracket = Bracket(program, None, None, None)
+        self.interior: PrimalPoint | None = None  # any Slater point
+        # The best of those that are feasible up to rounding, but may lie on the boundary of a cone.
+        self.boundary_point: PrimalPoint | None = None
+        self._outside: PrimalPoint | None = None  # the one that misses least, and in curved rows alone
+        self.boundary_dual: DualPoint | None = None
         self.latest: tuple[PrimalPoint, DualPoint] | None = None  # the last start, feasible or not
         self.solver: str | None = None  # the last solver that was needed
+        self.lenient = False  # whether to stop at all that the checker allows, once aiming higher has failed
+        self._done: tuple[object, bool] = None, False
         self._units: tuple[PrimalPoint, Units] | None = None
 
     @property
+    def point(self) -> PrimalPoint | None:
+        return self.bracket.point
+
+    @property
+    def dual(self) -> DualPoint | None:
+        return self.bracket.dual
+
+    @property
+    def gap(self) -> float:
+        return self.bracket.upper - self.bracket.lower
+
+    @property
     def done(self) -> bool:
-        return self.bracket.closed or (self.enough is not None and self.enough(self))
+        if self._done[0] != (key := (self.bracket, self.lenient, self.enough)):
+            enough = self.enough is not None and self.enough(self.bracket)
+            self._done = key, enough or self.closed_at(self.tol)
+        return self._done[1]
+
+    def closed_at(self, tol: float) -> bool:
+        bracket, bounds = self.bracket, self.bracket.bounds
+        if not np.isfinite(bounds.upper - bounds.lower).all():
+            return False
+        if self.lenient:
+            return bracket.closed(tol)
+        gaps = bounds.upper - bounds.lower
+        if (gaps <= tol * bracket.magnitude).all():
+            return True
+        near_zero = np.where(bracket.magnitude > 0, 0.0, NEAR_ZERO * tol * bracket.scale)
+        return bracket.closed(tol) and bool(
+            (gaps <= np.maximum(tol * bracket.magnitude, near_zero) + 4 * bounds.inherent).all()
+        )
+
+    @cached_property
+    def data_units(self) -> Units:
+        return natural_units(self.program)
 
     def units(self, point: PrimalPoint) -> Units:
         """Units around a point. Those of the last point serve, if it is near."""
@@ -52,52 +103,132 @@ class GapRefinement:
         self._units = point, natural_units(self.program, point.sizes)
         return self._units[1]
 
-    def offer(self, point: PrimalPoint, dual: DualPoint) -> None:
+    def is_far_out(self, point: PrimalPoint) -> bool:
+        return bool((point.sizes > FAR_OUT * self.data_units.columns)[~self.program.is_output].any())
+
+    def offer(self, point: PrimalPoint | None, dual: DualPoint | None = None) -> None:
+        """Keep whichever of the two is feasible and narrows the bracket."""
+        if point and not point.nearly_feasible and point.value < self.bracket.upper:
+            self._keep_outside(point)
+        point = point if point and point is not self.point and point.nearly_feasible else None
+        dual = dual if dual and dual is not self.dual and dual.stationary else None
+        if point and self.interior is None and point.interior:
+            self.interior = point
+        slack = self.tol * abs(self.bracket.upper) + self.bracket.bounds.rounding[-1]
+        if point and self.point and point.value > self.bracket.upper + slack:
+            point = None
+        if dual and self.dual and dual.value < self.bracket.lower - (slack if self.point else 0):
+            dual = None
+        if point and dual and not (self.point and self.dual) and self._narrows(point, dual):
+            return
+        if point and not self._narrows(point, None):
+            self.boundary_point = min(filter(None, (self.boundary_point, point)), key=lambda p: p.value)
+        if dual and not self._narrows(None, dual):
+            self.boundary_dual = max(filter(None, (dual, self.boundary_dual)), key=lambda d: d.value)
+
+    def _keep_outside(self, point: PrimalPoint) -> None:
+        excess, program = point.own_excess, self.program
+        if (excess[~program.curved] <= rounding(program.width)).all():
+            self._outside = min(filter(None, (point, self._outside)), key=lambda p: p.own_excess.max())
+
+    def _narrows(self, point: PrimalPoint | None, dual: DualPoint | None) -> bool:
+        """A bound counts its rounding, so of two points of one value the one nearer the origin is better."""
+        if not all(new.feasible for new in (point, dual) if new):
+            return False
+        old, new = self.bracket, Bracket(self.program, point or self.point, *[dual or self.dual] * 2)
+        gains = [old.upper - new.upper] * bool(point) + [new.lower - old.lower] * bool(dual)
+        better = min(gains) > 0
+        if (
+            np.isfinite(self.gap)
+            and abs(gains[0]) <= self.tol * abs(old.upper)
+            and (max(old.count, new.count) > 1 or self.program.constant)
+        ):
+            better = (_widest(new), -gains[0]) < (_widest(old), 0)  # a small block may differ more
+        if better and not new.crossed:
+            self.bracket = new
+        return self.bracket is new
+
+    def begin(self, point: PrimalPoint, dual: DualPoint) -> None:
         """Offer a pair with no more repair than costs a few passes over the data."""
         self.latest = point, dual
-        self.bracket.offer(point, absorb(dual, point.z))
+        self.offer(point, absorb(dual, point.z))
 
     def start(
         self, point: PrimalPoint, dual: DualPoint, known: Array | None = None, effort: Effort = Effort.LIGHT
     ) -> None:
         """Refine a proposed pair. `known` marks the rows whose multipliers were proposed; by default, all."""
-        self.offer(point, dual)
+        self.begin(point, dual)
         if self.done:
             return
         known = np.ones(self.program.height, bool) if known is None else known
         for candidate in refinements(point, dual, known, self.units(point), effort):
-            self.bracket.offer(*candidate)
+            self.offer(*candidate)
             if self.done:
                 return
+        self.step_inside()
 
     def restore(self, point: PrimalPoint, *, interior: bool = False) -> None:
         """Move a nearly feasible point until it is feasible, or with `interior` strictly so."""
-        self.bracket.offer_point(point)
+        self.offer(point)
         for kind in systems(self.program, Effort.USUAL):
-            if (self.bracket.interior if interior else self.bracket.point) is None:
+            if (self.interior if interior else self.point) is None:
                 for moved in restorations(point, self.units(point), kind, interior=interior):
-                    self.bracket.offer_point(moved)
+                    self.offer(moved)
+
+    def step_inside(self, inner: PrimalPoint | None = None, inner_dual: DualPoint | None = None) -> None:
+        """Move each better point on or just past a boundary a little way towards one that is inside."""
+        inner, inner_dual = inner or self.interior, inner_dual or self.dual
+        for edge in (self.boundary_point, self._outside):
+            if edge and inner and edge.value < self.bracket.upper - self._negligible and not self.done:
+                self.offer(_nearest_feasible(partial(_mixed, edge, inner)))
+        border = self.boundary_dual
+        if border and inner_dual and border.value > self.bracket.lower + self._negligible and not self.done:
+            self.offer(None, _nearest_feasible(partial(between, border, inner_dual)))
+
+    @property
+    def _negligible(self) -> float:
+        return self.gap / 10 if np.isfinite(self.gap) else 0.0
+
+    def polish_to_boundary(self) -> None:
+        """Newton's method with no margin, and then the least step back inside that the checker takes."""
+        if (pair := self.best_pair) is None:
+            return
+        units = self.units(pair[0])
+        state = starting_state(*pair, np.ones(self.program.height, bool), units)
+        with suppress(linalg.LinAlgError):
+            for candidate in polish(pair[0], state, units, QuickSystem, 0.0):
+                self.offer(*candidate)
+        self.step_inside()
+
+    def solve_lightly(self) -> None:
+        """With little refinement, all of which is wasted if the program has no Slater point."""
+        if (pair := self._first_answer) is not None:
+            self.solver = solver_for(self.program, Attempt())
+            self.start(*pair)
+
+    @cached_property
+    def _first_answer(self) -> tuple[PrimalPoint, DualPoint] | None:
+        return propose(self.program, self.data_units, Attempt())
 
     def solve(self, attempt: Attempt | None = None) -> None:
         """Call a conic solver: first in the data's units, and after that in those of the last answer."""
-        bracket, size = self.bracket, None
+        size = None
         if attempt is None or self.latest is None:
-            units = bracket.data_units
+            units = self.data_units
         else:
-            trusted = bracket.point if bracket.gap < abs(bracket.upper) else None
+            trusted = self.point if self.gap < abs(self.bracket.upper) else None
             point = trusted or self.latest[0]
             units = natural_units(self.program, point.sizes)
             size = abs(point.value - self.program.constant)
             size = max(size, (1e-12 if trusted else 1e-6) * units.objective) if 0 < size < np.inf else None
-        attempt = attempt or Attempt()
-        if (pair := propose(self.program, units, attempt, size)) is not None:
-            self.solver = solver_for(self.program, attempt)
+        if pair := self._first_answer if attempt is None else propose(self.program, units, attempt, size):
+            self.solver = solver_for(self.program, attempt or Attempt())
             self.start(*pair, effort=Effort.USUAL)
 
     def solve_whitened(self) -> None:
-        if (changed := whitened(self.program, self.bracket.data_units)) is None:
+        if (changed := whitened(self.program, self.data_units)) is None:
             return
-        inner = GapRefinement(changed[0], self.bracket.tol)
+        inner = GapRefinement(changed[0], self.tol)
         inner.solve()
         if not inner.done:
             inner.solve(Attempt())
@@ -109,43 +240,69 @@ class GapRefinement:
 
     @property
     def best_pair(self) -> tuple[PrimalPoint, DualPoint] | None:
-        return self.latest and (self.bracket.point or self.latest[0], self.bracket.dual or self.latest[1])
+        return self.latest and (self.point or self.latest[0], self.dual or self.latest[1])
 
     def sharpen(self) -> None:
         """A few more Newton steps: a gap of ε can leave the point √ε off, or just beside a vertex."""
-        point, dual = self.bracket.point, self.bracket.dual
-        if point is None or dual is None or self.bracket.closed_at(SHARP):
+        point, dual = self.point, self.dual
+        if point is None or dual is None or self.gap <= SHARP * self.bracket.magnitude[-1]:
             return
         units = self.units(point)
+        self.offer(without_faint_entries(point, units if self.bracket.magnitude.all() else self.data_units))
+        if self.closed_at(SHARP):
+            return
         state = starting_state(point, dual, np.ones(self.program.height, bool), units)
-        margin = MARGIN if self.bracket.interior is None else MARGIN / 1e3
         with suppress(linalg.LinAlgError):
-            for candidate in islice(polish(point, state, units, QuickSystem, margin), SHARPENING_STEPS):
-                self.bracket.offer(*candidate)
-                if self.bracket.closed_at(SHARP):
+            for candidate in islice(polish(point, state, units, QuickSystem, MARGIN / 10), SHARPENING_STEPS):
+                self.offer(*candidate)
+                if self.closed_at(SHARP):
                     return
 
-    def _refine_thoroughly(self) -> None:
+    def answer(self) -> PrimalPoint | None:
+        """A point for the user, if the best one is needlessly far inside a cone, or on a domain's edge."""
+        point, edge, bracket = self.point, self.boundary_point, self.bracket
+        if point and edge and bracket.lower <= edge.value < point.value - self.tol * bracket.magnitude[-1]:
+            point = edge  # the margin that keeps a point strictly inside cost more than the tolerance
+        if point and self.interior:
+            moves = (_mixed(point, self.interior, share) for share in (1e-13, 1e-11, 1e-9, 1e-6, 1e-3, 1.0))
+            point = next((near for near in chain([point], moves) if not _grazes_a_domain(near)), point)
+        return None if point is self.point else point
+
+    def refine_thoroughly(self) -> None:
         if (pair := self.best_pair) is not None:
             self.start(*pair, effort=Effort.THOROUGH)
 
-    def persist(self, attempts: int | None = None) -> None:
-        """Try one means after another, or only the first few."""
-        means: list[Callable[[], None]] = [
-            partial(self.solve, Attempt()),
-            self.solve_whitened,
-            self._refine_thoroughly,
-            partial(self.solve, Attempt(cautious=True)),
-        ]
-        if not self.program.curved.any() and not any(term.rule.curved for term in self.program.terms):
-            means.append(partial(self.solve, Attempt("HIGHS")))
-        for position, attempt in enumerate(means[:attempts]):
+    def insist(self) -> None:
+        """The first few means, for a derived program."""
+        for means in (self.solve, self.sharpen, lambda: self.solve(Attempt()), self.solve_whitened):
             if not self.done:
-                self.sharpen()
-            self.bracket.forgiving |= position >= 2
-            if self.done:
-                return
-            if position >= 2 and self.bracket.gap <= 3 * self.bracket.noise:
-                break  # rounding is all that is left
-            attempt()
-        self.bracket.settle_loosely()
+                means()
+
+
+def _widest(bracket: Bracket) -> float:
+    """The largest gap of a block, relative to its scale."""
+    gaps = bracket.bounds.upper - bracket.bounds.lower
+    return float(
+        np.max(gaps / np.maximum(bracket.scale, np.abs(bracket.bounds.upper)), where=gaps > 0, initial=0.0)
+    )
+
+
+def _grazes_a_domain(point: PrimalPoint) -> bool:
+    """Whether rounding can put an argument outside its domain, where cvxpy's value is infinite."""
+    edges = [r.rows for r in point.program.constraints if r.edge_of is not None]
+    return any((point.rows[rows] > -2 * WIDENING * point.magnitudes[rows]).any() for rows in edges)
+
+
+def _mixed(first: PrimalPoint, second: PrimalPoint, share: float) -> PrimalPoint:
+    return PrimalPoint(first.program, first.z + share * (second.z - first.z))
+
+
+def _nearest_feasible(at_share: Callable[[float], Either]) -> Either | None:
+    """The least share from 2⁻⁶⁴ to 1 that gives a feasible point, within a factor of two, by bisection."""
+    low, high, found = -64, 0, None
+    while high - low > 1:
+        if (trial := at_share(2.0 ** (middle := (low + high) // 2))).feasible:
+            high, found = middle, trial
+        else:
+            low = middle
+    return found

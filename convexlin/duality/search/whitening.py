@@ -1,4 +1,4 @@
-"""A change of variables that makes the well-filled columns orthogonal, which undoes offsets in the data."""
+"""Changes of variables that undo offsets in the data. The rows, and so the multipliers, stay the same."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, sparse
 
-from convexlin.duality.certify.units import Units
-from convexlin.duality.program.affine import Affine, entries_of
-from convexlin.duality.program.program import Program
+from convexlin.duality.atoms.cones import Nonpositive
+from convexlin.duality.certify.tolerances import rounding
+from convexlin.duality.program.affine import Affine, Array, entries_of
+from convexlin.duality.program.program import ConeConstraint, Program
+from convexlin.duality.search.units import Units
 
 WORK = 2e10  # the most rows × columns²
 FEW_COLUMNS = 50  # up to here it costs little to make a sparse matrix dense
@@ -17,7 +19,7 @@ DEPENDENT = 1e-14
 
 
 def whitened(program: Program, units: Units) -> tuple[Program, sparse.csr_array] | None:
-    """The program in ξ, and the basis for z = basis @ ξ. The rows, and so the multipliers, stay the same."""
+    """The program in ξ, whose well-filled columns are orthogonal, and the basis for z = basis @ ξ."""
     rows, columns, values = program.entries
     counts = np.bincount(columns, minlength=program.width) * ~program.is_output
     least = program.height / 16 if np.count_nonzero(counts) > FEW_COLUMNS else 0
@@ -45,3 +47,24 @@ def whitened(program: Program, units: Units) -> tuple[Program, sparse.csr_array]
     terms = [replace(term, arguments=changed(term.arguments)) for term in program.terms]
     constraints = [replace(r, arguments=changed(r.arguments)) for r in program.constraints]
     return Program(program.width, changed(program.objective), terms, constraints), basis
+
+
+def recentred(program: Program, centre: Array, multipliers: Array) -> Program:
+    """The program in z − centre, less the objective's constant. What cancels in a row no longer sizes it.
+
+    Rows with `multipliers` are held tight, by their reverses at the end, and are added to the objective.
+    """
+
+    def moved(arguments: Affine) -> Affine:
+        offset = arguments(centre)
+        offset[np.abs(offset) <= rounding(program.width) * arguments.magnitude(np.abs(centre))] = 0
+        return replace(arguments, offset=offset, offset_size=np.abs(offset))
+
+    terms = [replace(term, arguments=moved(term.arguments)) for term in program.terms]
+    constraints = [replace(r, arguments=moved(r.arguments)) for r in program.constraints]
+    held = [r.arguments.take(np.flatnonzero(multipliers[r.rows])) for r in constraints]
+    if multipliers.any():
+        constraints.append(ConeConstraint(Nonpositive(), -Affine.stack(held)))
+    cost = program.cost + program.adjoint(multipliers)
+    cost[np.abs(cost) <= rounding(program.height) * program.cost_size] = 0
+    return Program(program.width, Affine.dot(cost), terms, constraints, program.variables)

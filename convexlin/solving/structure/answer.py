@@ -11,7 +11,8 @@ from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
-from convexlin.duality.search.diagnosis import Hints
+from convexlin.duality.search.dual_steps import touching
+from convexlin.duality.search.strategies import Hints
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Answer:
             np.zeros(program.height, bool),
         )
         given[self.rows], multipliers[self.rows] = True, self.multipliers
-        return point, DualPoint.touching(point, multipliers, given)
+        return point, touching(point, multipliers, given)
 
 
 class Structure(Protocol):

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexlin.duality.atoms.cones import NegativeSemidefinite, Zero, square
+from convexlin.duality.atoms.cones import NegativeSemidefinite, Zero
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import ConeConstraint, Program
 from convexlin.duality.program.translation import Translation
-from convexlin.duality.search.diagnosis import Hints
+from convexlin.duality.search.strategies import Hints
 from convexlin.solving.structure.answer import Answer
+
+MARGIN = 1e-12  # for each feature
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,13 @@ class Eigenproblem:
         hints = Hints(interior=self._placed(diagonal))
         if fit.direction is not None:
             hints.directions.append(self._placed(np.outer(fit.direction, fit.direction)))
-        value = fit.value + abs(fit.value) * tol / 100  # keeps λA − B semidefinite through rounding
+        value = fit.value + abs(fit.value) * MARGIN * len(
+            spreads
+        )  # which keeps λA − B strictly inside its cone
         rows = np.append(self.equality.rows.start, np.arange(self.cone.rows.start, self.cone.rows.stop))
         multipliers = np.append(-value / self.equality.arguments.offset, value * self.within - self.between)
-        return Answer(
-            self._placed(np.outer(fit.w, fit.w) / (fit.w @ self.within @ fit.w)), rows, multipliers, hints
-        )
+        W, share = np.outer(fit.w, fit.w) / (fit.w @ self.within @ fit.w), MARGIN * len(spreads)
+        return Answer(self._placed(W + share * (diagonal - W)), rows, multipliers, hints)
 
     def _placed(self, W: Array) -> Array:
         z = np.zeros(self.program.width)
@@ -55,21 +58,10 @@ def match(translation: Translation) -> Eigenproblem | None:
     if program.terms or len(program.constraints) != 2 or set(kinds) != {Zero, NegativeSemidefinite}:
         return None
     equality, cone = kinds[Zero], kinds[NegativeSemidefinite]
-    rows, at, values = cone.arguments.entries
-    columns = np.zeros(cone.arguments.size, int)
-    columns[rows] = at
-    side = len(square(columns))
-    bare = (columns[rows] == at).all() and (np.bincount(rows, values, len(columns)) == -1).all()
-    if (
-        not bare
-        or cone.arguments.offset.any()
-        or not len(np.unique(at)) == program.width == side * (side + 1) // 2
-    ):
+    if (columns := cone.matrix_variable) is None or len(np.unique(columns)) != program.width:
         return None
     if equality.arguments.size > 1 or not (level := -equality.arguments.offset[0]):
         return None
-    shares = square(1 / np.bincount(columns)[columns])
-    within = equality.arguments.adjoint(np.ones(1), program.width)[square(columns)] * shares / level
-    return Eigenproblem(
-        program, square(columns), -program.cost[square(columns)] * shares, within, equality, cone
-    )
+    shares = 1 / np.bincount(columns.ravel())[columns]
+    within = equality.arguments.adjoint(np.ones(1), program.width)[columns] * shares / level
+    return Eigenproblem(program, columns, -program.cost[columns] * shares, within, equality, cone)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -48,22 +48,29 @@ def stored_entries(value: Any) -> dict[Index, fmpq]:
     )
 
 
-def additions(leaf: cp.Expression) -> int:
-    """How many repeated entries scipy has already added in floating point, as it does in a cvxpy Constant.
+class Additions(NamedTuple):
+    """The repeated entries that scipy has already added in floating point, as it does in a cvxpy Constant."""
 
-    The terms are lost. All that shows is the room for them, left in the buffer under the data.
-    """
+    number: int = 0
+    largest: float = 0.0
+    are_short: bool = True
+
+
+def additions(leaf: cp.Expression) -> Additions:
+    """All that shows of them is what is left in the buffer under the data."""
     if not (isinstance(leaf, cp.Constant) and sparse.issparse(leaf.value)):
-        return 0
+        return Additions()
     data = leaf.value.data
-    return max(data.base.size - data.size, 0) if isinstance(data.base, np.ndarray) else 0
+    left = data.base.ravel()[data.size :] if isinstance(data.base, np.ndarray) else data[:0]
+    return Additions(len(left), float(np.abs(left).max(initial=0.0)), all(map(_is_short, left.tolist())))
 
 
-def before_rounding(entry: fmpq, count: int) -> Interval:
-    """Bounds on a sum of terms of one sign, from its value after `count` rounded additions.
+def _is_short(number: float) -> bool:
+    return (math.frexp(number)[0] * 2**40).is_integer()
 
-    A value of under 40 bits, such as a count, is taken to be the sum itself.
-    """
-    is_short = (math.frexp(float(entry))[0] * 2**40).is_integer()
-    error = 0 if is_short else count * rational(math.ulp(float(entry))) / 2
+
+def before_rounding(entry: fmpq, left: Additions) -> Interval:
+    """Bounds on a sum, from its value after those additions. Those of under 40 bits, as counts, are exact."""
+    partial = abs(float(entry)) + (left.number - 1) * left.largest
+    error = 0 if left.are_short and _is_short(float(entry)) else left.number * rational(math.ulp(partial)) / 2
     return entry - error, entry + error

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from convexlin.duality.attributes import attribute_constraints
 from convexlin.duality.labels import attribute_label, constraint_labels, unique, variable_names
-from convexlin.duality.proof.checker.exact import ONE, Linear, Unprovable, rational
+from convexlin.duality.proof.checker.exact import ONE, ZERO, Linear, Unprovable, rational
 from convexlin.duality.proof.checker.statement import Block, Statement
 from convexlin.duality.proof.reader.affine import affine_atom, array_of
 from convexlin.duality.proof.reader.atoms import READINGS, weighted_mean
@@ -71,7 +71,7 @@ class Reader(Builder):
             isinstance(matrix, cp.transpose) and matrix.axes is None
         ):
             return self.rational_rows(matrix.args[0], transposed != isinstance(matrix, cp.transpose))
-        if isinstance(matrix, Leaf) and matrix.ndim == 2 and not additions(matrix):
+        if isinstance(matrix, Leaf) and matrix.ndim == 2 and not additions(matrix).number:
             lines = [Linear({}) for _ in range(matrix.shape[transposed])]
             for at, entry in stored_entries(self._value(matrix)).items():
                 lines[at[transposed]].coefficients[at[not transposed]] = entry
@@ -153,10 +153,11 @@ class Reader(Builder):
             return self._variables[leaf.id]
         if not sparse.issparse(value := self._value(leaf)):
             return [Linear({}, rational(entry)) for entry in np.asarray(value, dtype=float).ravel().tolist()]
-        rows, count = np.full(leaf.shape, NOTHING), additions(leaf)
+        rows, left = np.full(leaf.shape, NOTHING), additions(leaf)
         outer, self.atom = self.atom, ROUNDED_SUM
-        for at, entry in stored_entries(value).items():
-            rows[at] = self.enclosed(before_rounding(entry, count))
+        cancelled = dict.fromkeys(zip(*value.tocoo().coords, strict=True), ZERO)  # sums that came to zero
+        for at, entry in (cancelled | stored_entries(value)).items():
+            rows[at] = self.enclosed(before_rounding(entry, left))
         self.atom = outer
         return rows
 

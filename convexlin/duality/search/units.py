@@ -1,4 +1,4 @@
-"""Natural sizes for columns and rows, so that no tolerance depends on the user's units.
+"""Natural sizes for columns and rows, in which solvers and Newton's method work best.
 
 A row with a constant term has a size of its own. A column takes the size at which it matters in such rows,
 and passes it on to the rows that have no constant, such as x ≥ 0.
@@ -11,11 +11,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive, square
-from convexlin.duality.certify.balancing import balanced_sizes
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
+from convexlin.duality.search.balancing import balanced_sizes
 
 SLACK = 1e-3  # an inequality whose variables make up less of it than this says little of their size
+OUTSIZED = 1e3  # times the terms of the objective at the point
 ROUNDS = 30
 TRUSTED_HOPS, DRIFT = 2, 10  # along a chain of rows sizes drift geometrically, so later ones are reined in
 
@@ -44,18 +45,37 @@ def natural_units(program: Program, sizes: Array | None = None) -> Units:
         if not spread.from_rows(rows):
             spread.from_objective()
     if not (unreached := spread.columns == 0).any():
-        return _with_rows(program, spread.columns, own)
+        return _with_rows(
+            program, spread.columns if sizes is None else _capped(program, spread.columns, sizes), own
+        )
     spread.fill_in()
-    return _with_rows(
-        program, np.maximum(balanced_sizes(program, spread.columns, unreached), spread.sizes), own
-    )
+    columns = np.maximum(balanced_sizes(program, spread.columns, unreached), spread.sizes)
+    return _with_rows(program, columns if sizes is None else _capped(program, columns, sizes), own)
+
+
+def _capped(program: Program, columns: Array, sizes: Array) -> Array:
+    """A variable with a big-M cost is at zero, and matters at sizes far below those that the rows suggest."""
+    costs = np.abs(program.cost)
+    if not costs.any():
+        return columns
+    most = OUTSIZED * max(costs @ sizes, (costs * columns)[costs > 0].min())
+    capped = np.minimum(columns, np.where(program.is_output, np.inf, most / costs))
+    for term in program.terms if (capped < columns).any() else ():
+        if term.rule.vanishes:
+            size = term.rule.size(term.arguments.magnitude(capped).reshape(len(term.outputs), -1))
+            capped[term.outputs] = np.where(
+                size > 0, np.fmin(capped[term.outputs], size), capped[term.outputs]
+            )
+    return capped
 
 
 def written_units(program: Program, sizes: Array) -> Units:
     """The user's own units, in which all variables are alike. Most real problems are written in fair ones."""
     spread = _Spread(program, sizes)
     spread.fill_in()
-    return _with_rows(program, np.maximum(spread.columns, sizes), np.zeros(program.height))
+    return _with_rows(
+        program, _capped(program, np.maximum(spread.columns, sizes), sizes), np.zeros(program.height)
+    )
 
 
 def _with_rows(program: Program, columns: Array, own: Array) -> Units:
@@ -145,14 +165,20 @@ class _Spread:
 
     def from_objective(self) -> None:
         prices = np.abs(self.program.cost)
-        total = prices @ self.sizes or prices @ self.columns
+        logarithms = sum(prices[term.outputs].sum() for term in self.program.terms if term.rule.degree == 0)
+        total = prices @ self.sizes or prices @ self.columns or logarithms  # those have a size in any unit
         if self._assign(np.divide(total, prices, out=np.zeros_like(prices), where=prices > 0)):
             self.from_rows(np.zeros(self.program.height))
 
     def fill_in(self) -> None:
-        """Where the data give no size: the point's own, or the user's 1."""
+        """Where the data give no size: the rest of a semidefinite block, the point's own, or the user's 1."""
         if self.columns.all():
             return
+        for r in self.program.constraints:
+            if isinstance(r.cone, NegativeSemidefinite):
+                (_, columns, values), sizes = r.arguments.singletons, np.zeros(self.program.width)
+                sizes[columns] = r.arguments.magnitude(self.columns).max() / np.abs(values)
+                self._assign(sizes)
         program, unreached = self.program, (self.columns == 0) & ~self.program.is_output
         self.columns[unreached] = self.sizes[~program.is_output].max(initial=0.0) or 1.0
         for term in program.terms:

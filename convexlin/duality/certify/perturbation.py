@@ -1,0 +1,102 @@
+"""When is it safe to let equations hold only up to their rounding?
+
+Beside a curved constraint, an error of 1e-16 in an equation can be worth 1e-8, or everything: x² ≤ y and
+y + u = u = 1 admit x = 1e-8 up to rounding. It is safe if the unknowns have room to remove the error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import isqrt
+
+import numpy as np
+import qdldl
+from scipy import sparse
+
+from convexlin.duality.certify.tolerances import CLEAR, DEPENDENT, EPSILON, LOST, WIDEST_RANGE, rounding
+from convexlin.duality.program.affine import Array, Entries
+from convexlin.duality.program.program import ConeConstraint, Program
+
+Magnitudes = Callable[[Array], Array]
+DENSE_WORK = 3e7  # rows × columns × the smaller of the two, up to which a dense Gram matrix is quicker
+
+
+def can_be_met(equations: Entries, errors: Array, room: Array, lost: Array) -> bool:
+    """Whether moves within `room` can cancel residuals up to `errors` in every independent equation.
+
+    In those units, that takes as many singular values above 1 as the equations have rank. An equation that
+    repeats others is forgiven its error, unless its constant is `lost` in it.
+    """
+    kept = (errors[equations.rows] > 0) & (room[equations.columns] > 0)
+    rows, columns, values = (part[kept] for part in equations)
+    moves = values / errors[rows]
+    moves *= np.minimum(room, WIDEST_RANGE / _largest(moves, columns, len(room)))[columns]
+    open_rows = errors > 0  # an equation with an unknown of its own is met by that one
+    open_rows[rows[(np.bincount(columns)[columns] == 1) & (np.abs(moves) >= 1)]] = False
+    rows, columns, values, moves = (part[open_rows[rows]] for part in (rows, columns, values, moves))
+    if not np.isfinite(moves).all():
+        return False
+    if (rank := _rank(rows, columns, moves)) == open_rows.sum():
+        return True
+    rows, columns, values = (part[~lost[rows]] for part in (rows, columns, values))
+    for index in (rows, columns) * 4:  # Ruiz's equilibration
+        values = values / np.sqrt(_largest(values, index, index.max(initial=0) + 1))[index]
+    return bool(rank >= _rank(rows, columns, DEPENDENT * values) + (lost & open_rows).sum())
+
+
+def with_lost_terms(
+    sizes: Array, shares: Array, magnitudes: Array, doubts: Array, apply: Magnitudes, adjoint: Magnitudes
+) -> Array:
+    """The equations in whose `doubts` an unknown is lost that matters in another, or by its own `shares`.
+
+    An equation that is not tight has no `magnitudes`. `apply` and `adjoint` multiply by |A| and |A|ᵀ.
+    """
+    tiny = (sizes > 0) & (sizes <= CLEAR**2 * EPSILON * sizes.max(initial=0.0))
+    if tiny.any() and magnitudes.any():
+        tiny &= shares + sizes * adjoint(np.where(magnitudes > 0, 1 / magnitudes, 0.0)) >= LOST
+    if not (tiny.any() and magnitudes.any()):
+        return np.zeros(len(doubts), bool)
+    terms = apply(sizes * tiny)
+    return (magnitudes > 0) & (terms > 0) & (terms <= CLEAR * doubts)
+
+
+def _largest(values: Array, index: Array, size: int) -> Array:
+    result = np.zeros(size)
+    np.maximum.at(result, index, np.abs(values))
+    return result
+
+
+def _rank(rows: Array, columns: Array, values: Array) -> int:
+    """How many singular values of M exceed 1: the positive inertia of [−I M; Mᵀ −I]."""
+    if not len(values):
+        return 0
+    rows, columns = (np.cumsum(np.bincount(index) > 0)[index] - 1 for index in (rows, columns))
+    height, width = int(rows.max()) + 1, int(columns.max()) + 1
+    if height * width * min(height, width) <= DENSE_WORK or 10 * len(values) > height * width:
+        matrix = np.bincount(rows * width + columns, values, height * width).reshape(height, width)
+        return int((np.linalg.eigvalsh(matrix @ matrix.T if height < width else matrix.T @ matrix) > 1).sum())
+    upper = sparse.csc_matrix((values, (rows, height + columns)), shape=(height + width,) * 2)
+    # Just off −1, so that equilibrated data give no pivot of exactly zero.
+    shifted = upper - (1 + 1 / DEPENDENT) * sparse.eye(height + width, format="csc")
+    return int((qdldl.Solver(shifted, upper=True).factors()[1] > 0).sum())
+
+
+def unseen_directions(program: Program, block: ConeConstraint, cost: Array) -> Array:
+    """For a semidefinite variable W, a basis of the v such that no other row, nor `cost`, depends on Wv.
+
+    Collinear features give Fisher's problem such directions. Like repeated equations, they count as exact.
+    """
+    side, others = isqrt(block.arguments.size), np.ones(program.height)
+    if (columns := block.matrix_variable) is None:
+        return np.zeros((side, 0))
+    others[block.rows] = 0
+    diagonal = (np.abs(cost) + program.adjoint(others, magnitude=True))[columns.diagonal()]
+    units, sizes = 1 / np.sqrt(np.where(diagonal > 0, diagonal, 1.0)), np.zeros(program.width)
+    sizes[columns] = np.outer(units, units)
+    # What a few random mixtures of the rows do not see, no row sees.
+    norms = program.apply(sizes, magnitude=True)
+    weights = np.random.default_rng(0).uniform(1, 2, (3, program.height)) * others / np.where(norms, norms, 1)
+    mixtures = [cost, *(program.adjoint(mixture) for mixture in weights)]
+    stack = [(mixture * sizes)[columns] * (1 + np.eye(side)) for mixture in mixtures]
+    _, spectrum, right = np.linalg.svd(np.vstack([M / (np.linalg.norm(M) or 1) for M in stack]), False)
+    return units[:, None] * right[spectrum <= rounding(side**2)].T

@@ -1,0 +1,98 @@
+"""Other ways to pose a program to a solver, each against one cause of a wide gap."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+from scipy import linalg
+
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.program.affine import Affine
+from convexlin.duality.search.absorb import absorb
+from convexlin.duality.search.candidates import (
+    Effort,
+    restorations,
+    systems,
+)
+from convexlin.duality.search.conic import Attempt, propose, solver_for
+from convexlin.duality.search.refine import repair
+from convexlin.duality.search.refinement import GapRefinement
+from convexlin.duality.search.units import written_units
+from convexlin.duality.search.whitening import recentred
+
+HEAVY = 1e4  # times the objective's lightest term: a tight row with such a multiplier stays tight
+
+
+def solve_as_written(own: GapRefinement, attempt: Attempt) -> None:
+    """In the user's units, which a far-away bound cannot distort, and with the lightest cost as 1."""
+    program = own.program
+    units = written_units(program, np.zeros(program.width))
+    size = np.min(np.abs(program.cost) * units.columns, where=program.cost != 0, initial=units.objective)
+    if pair := propose(program, units, attempt, size):
+        own.solver = solver_for(program, attempt)
+        own.start(*pair, effort=Effort.USUAL)
+
+
+def solve_blocks_alike(own: GapRefinement) -> None:
+    """Independent blocks keep their optima when weighted, and a solver resolves only like sizes."""
+    program, bracket, coupling = own.program, own.bracket, own.program.coupling
+    known = np.isfinite(own.gap) and bracket.count > 1
+    blocks = bracket.blocks if known else coupling.blocks(np.ones(program.height, bool))
+    sizes = np.bincount(blocks[coupling.columns], np.abs(program.cost) * own.data_units.columns)
+    if known:
+        sizes = np.maximum(bracket.scale, np.abs(bracket.bounds.upper))[:-1]
+    if len(sizes) == 1:
+        return
+    weights = np.exp2(-np.round(np.log2(np.where(sizes > 0, sizes, 1.0))))[blocks]
+    by_row = np.where(program.is_constrained, weights[coupling.rows], 1.0)
+    inner = GapRefinement(
+        program.with_objective(Affine.dot(program.cost * weights[coupling.columns])), own.tol
+    )
+    if (pair := own.best_pair) is not None:
+        inner.start(PrimalPoint(inner.program, pair[0].z), DualPoint(inner.program, pair[1].state * by_row))
+    inner.insist()
+    if (pair := inner.best_pair) is not None:
+        own.solver = inner.solver or own.solver
+        own.start(PrimalPoint(program, pair[0].z), DualPoint(program, pair[1].state / by_row))
+
+
+def solve_recentred(own: GapRefinement) -> None:
+    """Iterative refinement: in the move from the last answer, offsets and huge costs drop out."""
+    if (pair := own.best_pair) is None or not np.isfinite(pair[0].z).all():
+        return
+    program, (point, dual), units = own.program, pair, own.units(pair[0])
+    centre, dual = np.where(program.is_output, 0.0, point.z), absorb(dual, point.z)
+    plain = (
+        program.is_constrained
+        & ~program.curved
+        & (program.apply(1.0 * program.is_output, magnitude=True) == 0)
+    )
+    lightest = np.min(np.abs(program.cost) * units.columns, where=program.cost != 0, initial=np.inf)
+    heavy = plain & (np.abs(dual.multipliers) * units.rows > HEAVY * lightest)
+    heavy &= np.abs(point.rows) <= 1e-6 * units.rows
+    shift = np.where(heavy, dual.multipliers, 0.0)
+    inner = GapRefinement(recentred(program, centre, shift), own.tol)
+    inner.insist()
+    if (pair := inner.best_pair) is not None:
+        own.solver = inner.solver or own.solver
+        state = pair[1].state[: program.height] + shift
+        state[heavy] -= pair[1].state[program.height :]
+        own.start(PrimalPoint(program, centre + pair[0].z), DualPoint(program, state))
+        own.polish_to_boundary()
+
+
+def solve_central(own: GapRefinement) -> None:
+    """An early iterate of an interior-point method is well inside both cones, so it bears repair."""
+    units = own.units(own.latest[0]) if own.latest else own.data_units
+    for accuracy in (1e-2, 1e-6, 1e-9):
+        if own.done or (pair := propose(own.program, units, Attempt(accuracy=accuracy))) is None:
+            return
+        point, dual = pair
+        for kind in systems(own.program, Effort.USUAL):
+            point = [point, *restorations(point, units, kind, interior=False)][-1]
+            with suppress(linalg.LinAlgError):
+                dual = repair(pair[0], dual, units, kind)
+        own.offer(point, dual)
+        own.step_inside(point if point.feasible else None, dual if dual.feasible else None)

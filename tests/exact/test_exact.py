@@ -1,0 +1,17 @@
+"""A sample of the campaign. `python -m benchmarks.exact --show SEED` prints a problem and its reports."""
+
+import pytest
+
+from tests.exact.campaign import audit
+from tests.exact.families import FAMILIES, WELL_SCALED, family_of
+
+SEEDS = range(12 * len(FAMILIES))
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_report_makes_a_false_claim(family):
+    outcomes = [audit(seed) for seed in SEEDS if family_of(seed) == family]
+    assert [note for outcome in outcomes for note in (*outcome.false, *outcome.errors)] == []
+    assert all(outcome.reports >= 2 for outcome in outcomes)
+    if FAMILIES[family] in WELL_SCALED:
+        assert [note for outcome in outcomes for note in outcome.inconclusive] == []

@@ -1,0 +1,402 @@
+"""Small problems that invite a false claim, each with its right answer."""
+
+import runpy
+from fractions import Fraction
+from itertools import pairwise
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from pytest import approx
+from scipy import sparse
+
+import convexlin as cl
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+def scalars(names):
+    return [cp.Variable(name=name) for name in names]
+
+
+def at(value, name, **attributes):
+    return cp.Variable(np.shape(value), name=name, value=np.asarray(value, dtype=float), **attributes)
+
+
+def minimum(objective, *constraints):
+    return cp.Problem(cp.Minimize(objective), list(constraints))
+
+
+def assert_brackets(report, optimum, slack=0.0):
+    """`slack` is what the last digits of large data explain, beyond those of the optimum itself."""
+    slack += 1e-13 * abs(optimum)
+    assert report.lower <= optimum + slack and optimum - slack <= report.upper
+
+
+def assert_solves(problem, optimum, slack=0.0):
+    report = cl.solve(problem)
+    assert report.status == "optimal"
+    assert report.value == approx(optimum, rel=2 * report.tol, abs=slack if optimum else report.tol)
+    assert_brackets(report, optimum, slack)
+    return report
+
+
+def assert_beaten(problem, optimum, slack=0.0, **options):
+    report = cl.verify(problem, **options)
+    assert report.status == "not_optimal" and report.witness.kind == "better_point"
+    assert report.witness.amount < report.value
+    assert_brackets(report, optimum, slack)
+    return report
+
+
+def assert_violates(problem, label, amount=None):
+    report = cl.verify(problem)
+    assert report.status == "not_optimal" and report.witness.kind == "violated_constraint"
+    assert report.witness.constraint == label
+    assert amount is None or report.witness.amount == approx(amount)
+    assert report.kkt.primal_feasibility > report.tol
+
+
+# Numbers that play no part at the optimum
+
+
+@pytest.mark.parametrize("bound", [1e10, 1e6, 1e12])
+def test_a_far_bound_does_not_stop_solve_early(bound):
+    x, y = scalars("xy")
+    assert_solves(minimum(x**2 + y**2 - x, x >= 0, x <= y, x <= bound, y <= bound), -0.125)
+
+
+def test_a_far_bound_as_an_attribute_does_not_stop_solve_early():
+    x = cp.Variable(2, bounds=[0, 1e10])
+    assert_solves(cp.Problem(cp.Maximize(x[0] - cp.sum_squares(x)), [x[0] <= x[1]]), 0.125)
+
+
+@pytest.mark.parametrize(("bound", "point"), [(1e8, 0), (1e12, 0), (1e8, 0.49)])
+def test_a_far_bound_does_not_excuse_a_worse_point(bound, point):
+    x = at(point, "x")
+    assert_beaten(minimum(x**2 - x, x >= 0, x <= bound), -0.25)
+
+
+@pytest.mark.parametrize(("bound", "point"), [(1e4, 3), (1e9, 3), (1e4, 0.01)])
+def test_a_proved_bracket_agrees_with_the_verdict(bound, point):
+    x = at(point, "x")
+    report = assert_beaten(minimum(x**2, x >= -bound, x <= bound), 0, prove=True)
+    assert report.proved and report.value == approx(point**2)
+
+
+@pytest.mark.parametrize("cost", [1e12, 1e9, 1e6])
+def test_an_unused_cost_does_not_excuse_a_worse_value(cost):
+    x, y = scalars("xy")
+    assert_solves(minimum(cost * x - 3 * y, 2 * y <= x, x >= 0, y >= 0, x <= 10, y <= 10), 0)
+    v = cp.Variable(2, name="v")
+    assert_solves(minimum(np.array([cost, -3]) @ v, 2 * v[1] <= v[0], v >= 0, v <= 10), 0)
+
+
+def test_an_unused_penalty_does_not_excuse_a_worse_point():
+    x, s = at(0.5, "x"), at(0, "s", nonneg=True)
+    assert_beaten(minimum(1e12 * s - x, x <= 1 + s), -1)
+
+
+@pytest.mark.parametrize(("bound", "point"), [(1e9, -500), (1e12, -1), (1e9, -1e-3)])
+def test_a_far_bound_does_not_excuse_a_violation(bound, point):
+    x, z = at(point, "x"), at(1, "z")
+    assert_violates(minimum(z, (x >= 0).set_label("sign"), x <= bound, z >= 1), "sign", -point)
+
+
+@pytest.mark.parametrize(
+    "entries", [[[1e7, 0], [0, -1]], [[1e12, 0], [0, -1e-3]], [[1e8, 2e4], [2e4, 1]]], ids=str
+)
+def test_a_large_diagonal_entry_does_not_excuse_an_indefinite_matrix(entries):
+    X = at(entries, "X", symmetric=True)
+    assert_violates(minimum(X[0, 0], X[0, 0] >= entries[0][0], (X >> 0).set_label("cone")), "cone")
+
+
+# Offsets
+
+
+@pytest.mark.parametrize(("offset", "cost"), [(1e7, 1e4), (-1e6, 1e4), (1e7, 1.0)])
+def test_an_offset_in_a_variable_does_not_excuse_a_worse_value(offset, cost):
+    x, y = scalars("xy")
+    problem = minimum(cost * y - (x - offset), (x - offset) ** 2 <= y)
+    assert_solves(problem, -0.25 / cost, slack=1e-14 * abs(offset))
+
+
+@pytest.mark.parametrize(("offset", "slope"), [(1e6, 2), (1e8, 2), (1e6, 1 / 64)])
+def test_a_flat_line_is_no_fit_to_offset_data(offset, slope):
+    t = np.arange(20.0)
+    y = offset + slope * t
+    a, b = at(y.mean(), "a"), at(0, "b")
+    report = assert_beaten(minimum(cp.sum_squares(a + b * t - y)), 0, slack=1e-9)
+    assert report.value == approx(665 * slope**2)
+
+
+@pytest.mark.parametrize(("weight", "offset", "floor"), [(0.01, 1e6, 1e9), (1e-6, 0, 1), (1, 1e9, 1e12)])
+def test_a_slow_logarithm_is_unbounded(weight, offset, floor):
+    x, y = scalars("xy")
+    report = cl.solve(minimum(x - weight * cp.log(y - offset), x >= floor))
+    assert report.status == "unbounded" and report.lower == -np.inf
+
+
+# Tiny numbers
+
+
+@pytest.mark.parametrize("ceiling", [1e-15, 1e-14, 1e-20])
+def test_a_tiny_constant_is_not_zero(ceiling):
+    x, y = scalars("xy")
+    assert_solves(minimum(cp.inv_pos(x) + y, x <= ceiling, y >= 1), 1 / ceiling + 1)
+
+
+def test_a_tiny_constant_can_make_a_problem_infeasible():
+    x, y = scalars("xy")
+    assert cl.solve(minimum(y, x >= 1e-15, x <= 0, y >= 1)).status == "infeasible"
+
+
+@pytest.mark.parametrize("floor", [-40, -25, -60])
+def test_a_tiny_optimum_is_found_relatively(floor):
+    (x,) = scalars("x")
+    assert_solves(minimum(cp.exp(x), x >= floor), np.exp(floor))
+    assert x.value == approx(floor, abs=1e-6)
+
+
+# Data that can be read in two ways
+
+
+@pytest.mark.parametrize(("q", "even"), [((4 / 3) / (4 / 3 - 1), 4), (2 + 1e-15, 2), (8 - 1e-14, 8)])
+def test_the_rational_exponent_sets_the_domain_of_a_power(q, even):
+    x, s = scalars("xs")
+    assert q != even
+    assert_solves(minimum(s + even * x, cp.power(x, q) <= s), 1 - even)
+
+
+@pytest.mark.parametrize("exponent", [1.0004, 2.0003, 1.5002])
+def test_solve_and_dualize_read_an_exponent_alike(exponent):
+    (x,) = scalars("x")
+    problem = minimum(cp.power(x, exponent), x >= 100)
+    report = cl.solve(problem)
+    assert report.status == "optimal"
+    assert cl.dualize(problem).problem.solve(solver="CLARABEL") == approx(report.value, rel=1e-5)
+
+
+@pytest.mark.parametrize("parts", [(0.1, 0.2), (0.1, 0.7), (1.0, 1e-20, -1.0)], ids=str)
+def test_a_proof_adds_repeated_sparse_entries_exactly(parts):
+    place = np.zeros(len(parts), dtype=int)
+    A, x = sparse.coo_array((parts, (place, place)), shape=(1, 1)), at([1], "x")
+    report = cl.verify(minimum(cp.sum(A @ x), x == 1), prove=True)
+    assert report.proved or min(parts) < 0  # what cancels is lost to cvxpy, and may cost the proof
+    assert not report.proved or report.lower <= sum(map(Fraction, parts)) <= report.upper
+
+
+@pytest.mark.parametrize(
+    ("matrix", "optimum"),
+    [([[2, 2], [0, 2]], -1 / 6), ([[2, 0], [2, 2]], -1 / 6), ([[1, 3], [-3, 1]], -1 / 4)],
+    ids=str,
+)
+def test_a_quadratic_form_depends_on_the_symmetric_part(matrix, optimum):
+    x = cp.Variable(2, name="x")
+    problem = minimum(cp.quad_form(x, np.array(matrix, dtype=float), assume_PSD=True) - x[0])
+    assert cl.dualize(problem).problem.solve(solver="CLARABEL") == approx(optimum)
+    assert_solves(problem, optimum)
+
+
+# No interior
+
+
+@pytest.mark.parametrize(
+    ("B", "c"),
+    [
+        ([[1, 0, 2], [2, -2, 0], [2, -2, -1]], 1),
+        ([[1, 1, 0], [1, 2, 1], [0, 1, 2]], 2**-20),
+        ([[1, 0, 2], [2, -2, 0], [2, -2, -1]], 2**-20),
+        ([[2, 1, 0], [-1, 1, 1], [1, 0, 1]], -3),
+    ],
+    ids=str,
+)
+def test_a_rotated_face_keeps_its_optimum(B, c):
+    """The zero in the corner forces x₀ = c. The dual is infeasible."""
+    x, B = cp.Variable(2, name="x"), np.array(B, dtype=float)
+    M = cp.bmat([[0, x[0] - c, 0], [x[0] - c, x[1], 0], [0, 0, c + 1 - x[0]]])
+    report = assert_solves(minimum(x[0], B @ M @ B.T >> 0), c, slack=1e-14)
+    assert report.slater != "holds" and report.strong_duality != "holds"
+    assert report.dual_value == -np.inf
+
+
+def test_the_lower_bound_of_hinf4_is_below_a_feasible_value(data_dir):
+    """A point with entries near 1e15 is exactly feasible, and beats what solvers report."""
+    load = runpy.run_path(str(data_dir.parent / "libraries.py"))["load"]
+    report = cl.solve(load(data_dir / "libraries" / "sdplib" / "hinf4.dat-s"))
+    assert report.lower <= 274.75261 and report.dual_value <= 274.75261
+    assert report.status != "infeasible"
+    assert report.status != "optimal" or report.value <= 274.75261 * (1 + report.tol)
+
+
+@pytest.mark.parametrize("q", [(0.5, 0.5), (0.25, 0.75), (0.5, 0.25, 0.25)], ids=str)
+def test_a_divergence_ball_of_radius_zero_is_one_point(q):
+    p = cp.Variable(len(q), name="p")
+    problem = cp.Problem(cp.Maximize(p[0]), [cp.sum(cp.rel_entr(p, np.array(q))) <= 0, cp.sum(p) == 1])
+    report = cl.solve(problem)
+    assert_brackets(report, q[0])
+    assert report.slater != "holds" and report.dual_attained is not True
+    assert report.status == "optimal" and report.value == approx(q[0], rel=2 * report.tol)
+    assert report.slater == "fails" and report.dual_attained is False
+
+
+# No optimum
+
+
+@pytest.mark.parametrize(
+    ("goal", "sign", "width"), [(cp.Minimize, 1, 1), (cp.Maximize, -1, 1), (cp.Minimize, 1, 8)]
+)
+def test_a_parabola_is_unbounded_along_a_curve(goal, sign, width):
+    x, y = scalars("xy")
+    report = cl.solve(cp.Problem(goal(x), [x**2 <= width * y]))
+    witness = report.witness
+    assert report.status == "unbounded" and witness.kind == "curve" and not witness.direction
+    for point in (witness.point, *witness.curve):
+        assert point["x"] ** 2 <= width * point["y"] * (1 + 1e-14)
+    values = [sign * float(point["x"]) for point in witness.curve]
+    assert len(values) >= 2 and all(a > b for a, b in pairwise(values))
+
+
+def test_a_ray_improves_the_objective():
+    x, y, z = scalars("xyz")
+    report = cl.solve(minimum(x + z, x**2 <= y, z <= 1, x >= -1))
+    assert report.status == "unbounded" and report.witness.kind == "direction"
+    d = report.witness.direction
+    assert d["x"] == 0 and d["y"] >= 0 and d["z"] < 0
+
+
+@pytest.mark.parametrize(("goal", "worst"), [(cp.Minimize, np.inf), (cp.Maximize, -np.inf)])
+def test_an_infeasible_problem_with_a_feasible_dual_has_an_unbounded_dual(goal, worst):
+    (x,) = scalars("x")
+    report = cl.solve(cp.Problem(goal(x), [x >= 1, x <= 0]))
+    assert report.status == "infeasible" and report.dual_value == worst
+    assert report.strong_duality != "fails"
+
+
+def test_an_infeasible_problem_can_have_an_infeasible_dual():
+    x, y = scalars("xy")
+    report = cl.solve(minimum(y, x >= 1, x <= 0))
+    assert report.status == "infeasible" and not report.dual_value > -np.inf
+    assert report.strong_duality != "holds"
+
+
+# A rejected point stays rejected, whatever is added that leaves its part of the problem as it was
+
+
+def worse_on_a_parabola():
+    x = at(0.49, "x")
+    return x, x**2 - x, [x >= 0]
+
+
+def worse_at_a_zero_optimum():
+    x = at(0.01, "x")
+    return x, x**2, []
+
+
+def worse_off_a_vertex():
+    x, y = at(1, "x"), at(1 - 1e-4, "y")
+    return x, -x - 2 * y, [x + y <= 2, y <= 1, x >= 0]
+
+
+def worse_inside_a_disc():
+    x = at([-0.5994, -0.7992], "x")
+    return x[0], np.array([3, 4]) @ x, [cp.norm(x) <= 1]
+
+
+def negative_at_no_cost():
+    x, z = at(-1e-3, "x"), at(1, "z")
+    return x, z, [x >= 0, z >= 1]
+
+
+def off_an_equality():
+    x, y = at(1, "x"), at(1.001, "y")
+    return y, x, [x >= 1, x + y == 2]
+
+
+def indefinite():
+    X = at([[1, 0], [0, -1e-3]], "X", symmetric=True)
+    return X[1, 1], X[0, 0], [X >> 0, X[0, 0] >= 1]
+
+
+def nothing(x):
+    return 0, []
+
+
+def slack_bounds(x):
+    return 0, [x <= 1e12, x >= -1e12]
+
+
+def slack_cone(x):
+    return 0, [cp.norm(cp.hstack([x, 1e9])) <= 1e10]
+
+
+def large_constant(x):
+    return 1e12, []
+
+
+def huge_block(x):
+    u = at(1e9, "u")
+    return 1e3 * u, [u >= 1e9]
+
+
+def huge_curved_block(x):
+    u = at([1e6, 1e6], "u")
+    return cp.sum_squares(u), [cp.sum(u) >= 2e6]
+
+
+def tiny_block(x):
+    u = at(1e-9, "u")
+    return 1e-3 * u, [u >= 1e-9]
+
+
+def huge_block_with_a_slack_link(x):
+    u = at(1e9, "u")
+    return 1e3 * u, [u >= 1e9, u + x <= 2e9]
+
+
+def tiny_block_with_a_slack_link(x):
+    u = at(1e-9, "u")
+    return 1e-3 * u, [u >= 1e-9, u - x <= 10]
+
+
+def unused_cost(x):
+    s = at(0, "s", nonneg=True)
+    return 1e12 * s, [x <= 10 + s]
+
+
+REJECTED = [
+    worse_on_a_parabola,
+    worse_at_a_zero_optimum,
+    worse_off_a_vertex,
+    worse_inside_a_disc,
+    negative_at_no_cost,
+    off_an_equality,
+    indefinite,
+]
+ADDITIONS = [
+    nothing,
+    slack_bounds,
+    slack_cone,
+    large_constant,
+    huge_block,
+    huge_curved_block,
+    tiny_block,
+    huge_block_with_a_slack_link,
+    tiny_block_with_a_slack_link,
+    unused_cost,
+]
+
+
+@pytest.mark.parametrize("addition", ADDITIONS)
+@pytest.mark.parametrize("rejected", REJECTED)
+def test_a_rejected_point_stays_rejected(rejected, addition):
+    x, objective, constraints = rejected()
+    cost, added = addition(x)
+    assert cl.verify(minimum(objective + cost, *constraints, *added)).status == "not_optimal"
+
+
+@pytest.mark.parametrize("addition", ADDITIONS)
+def test_an_accepted_point_stays_accepted(addition):
+    x = at(0.5, "x")
+    cost, added = addition(x)
+    assert cl.verify(minimum(x**2 - x + cost, x >= 0, *added)).status == "optimal"
