@@ -1,9 +1,9 @@
 from . import plots as plots
+from .duality.certify.claims import Status as Status
 from .duality.dualize.dual import Dual as Dual
 from .duality.dualize.dual import dualize as dualize
 from .duality.lagrangian import lagrangian as lagrangian
 from .duality.report import Report as Report
-from .duality.report import Status as Status
 from .duality.support import UnsupportedProblem as UnsupportedProblem
 from .estimators.indicator import IndicatorRegression as IndicatorRegression
 from .estimators.lda import LDA as LDA

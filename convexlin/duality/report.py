@@ -6,13 +6,13 @@ import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass, replace
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from convexlin.display.report import report_html, report_text
+from convexlin.duality.certify.claims import Finding, Status
 
 if TYPE_CHECKING:
     import cvxpy as cp
@@ -21,17 +21,6 @@ if TYPE_CHECKING:
     from convexlin.duality.proof.source import Source
 
 FORMAT_VERSION = 1
-
-Finding = Literal["holds", "fails", "unknown"]
-
-
-class Status(StrEnum):
-    OPTIMAL = "optimal"
-    NOT_OPTIMAL = "not_optimal"
-    INFEASIBLE = "infeasible"
-    UNBOUNDED = "unbounded"
-    UNATTAINED = "unattained"
-    INCONCLUSIVE = "inconclusive"
 
 
 @dataclass(frozen=True)

@@ -130,10 +130,11 @@ class Bracket:
             terms = self._rows_by_block(dual.program, dual.multiplier_sizes * dual.program.offset_size)
             terms += self.by_block(dual.conjugate_sizes, program.constant_size)
             below = WIDENING * terms
-            lower[:-1] = lower[:-1] if self._separates else -np.inf
             if point is not None:  # the optimum is taken to lie no farther out than this point
                 below += self.by_block((WIDENING * dual.residual_sizes + np.abs(dual.residual)) * point.sizes)
         lower, upper = np.fmax(lower - below, -np.inf), np.fmin(upper + above, np.inf)
+        if not self._separates:  # no block can gain more than the whole can
+            lower[:-1] = upper[:-1] - (upper[-1] - lower[-1])
         return Bounds(lower, upper, np.minimum(above, below), np.minimum(own, WIDENING * terms), terms)
 
     @property

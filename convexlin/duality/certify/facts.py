@@ -12,6 +12,7 @@ import numpy as np
 from convexlin.duality.certify import rational
 from convexlin.duality.certify.bracket import Bracket
 from convexlin.duality.certify.certificates import Certificates
+from convexlin.duality.certify.claims import Finding
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.faces import Face, exposed_face
 from convexlin.duality.certify.primal import PrimalPoint
@@ -19,7 +20,6 @@ from convexlin.duality.certify.rays import Descent, descent, relaxation
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.builder import ProgramBuilder
 from convexlin.duality.program.program import Program
-from convexlin.duality.report import Finding
 
 
 class Contradiction(NamedTuple):

@@ -9,13 +9,13 @@ import numpy as np
 
 from convexlin.duality.certify.bracket import Bracket, variable_scales
 from convexlin.duality.certify.certificates import Certificates
+from convexlin.duality.certify.claims import Finding, Status
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.facts import Facts, establish, evaluated_dual
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.tolerances import rounding
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
-from convexlin.duality.report import Finding, Status
 
 
 class Judgement(Enum):

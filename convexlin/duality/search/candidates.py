@@ -35,11 +35,12 @@ def refinements(
     yield without_faint_entries(point, units), None
     if not program.cost[~program.is_output].any():
         yield point, DualPoint(program, np.zeros(program.height))  # the bound of an exact fit
+    # Orthogonal factors cure ill-conditioning, which is seldom why Newton's method fails on a curved cone.
     for kind in (
-        systems(program, effort) if effort > Effort.LIGHT or not program.curved.any() else [QuickSystem]
+        [QuickSystem] if program.curved.any() and effort < Effort.THOROUGH else systems(program, effort)
     ):
         yield from _by_newton(point, dual, known, units, kind)
-        if kind is QuickSystem and effort > Effort.LIGHT:
+        if kind is QuickSystem and effort >= (Effort.THOROUGH if program.curved.any() else Effort.USUAL):
             yield from _by_newton(point, dual, known, written_units(program, point.sizes), kind)
 
 
@@ -64,10 +65,10 @@ def _by_newton(
         for moved, last in polish(point, state, units, kind):
             polished = moved if last.stationary else polished
             yield moved, last
-    if polished and polished.feasible and last.feasible:
-        return
-    for nearly in filter(None, (polished, point)):
+    for nearly in () if polished and polished.feasible else filter(None, (polished, point)):
         yield from ((moved, None) for moved in restorations(nearly, units, kind, interior=False))
+    if polished and last.feasible:
+        return
     completed = dual if known.all() else DualPoint(point.program, np.where(known, dual.state, state))
     cleared = without_faint(completed, units)
     for start in (completed,) if np.array_equal(cleared.state, completed.state) else (completed, cleared):

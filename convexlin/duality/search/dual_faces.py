@@ -24,7 +24,7 @@ def dual_face(program: Program, *, improving: bool = False) -> tuple[Array, Rela
     cone = builder.finish(domains=False)
     if not improving:
         builder.objective = _tightness(program, units)
-    for near in directions(builder, units):
+    for near in directions(builder, units, plain_first=True):
         ray = PrimalPoint(cone, near / np.abs(near / units.columns)[~program.is_output].max())
         for blur in BLURS:
             direction = _rounded(ray, units, blur)

@@ -26,6 +26,7 @@ from convexlin.duality.search.refinement import GapRefinement
 from convexlin.duality.search.units import Units, natural_units
 
 TOUCHING = 1e-11  # a violation this small is worth trying to remove
+FAINT = 1e-6
 DEEPEST = 1e-2  # phase one stops this far inside
 
 
@@ -63,7 +64,7 @@ def phase_one(program: Program, units: Units, loosened: Array) -> Program:
     return builder.finish(domains=False)
 
 
-def farkas_ray(refinement: GapRefinement) -> Array | None:
+def farkas_ray(refinement: GapRefinement, *, insist: bool) -> Array | None:
     """A certificate of infeasibility. Where there is none, `refinement` is offered a feasible point."""
     program, bare = refinement.program, refinement.program.without_objective
 
@@ -76,6 +77,9 @@ def farkas_ray(refinement: GapRefinement) -> Array | None:
 
     loosened = phase_one(program, natural_units(bare), np.ones(program.height, bool))
     search = GapRefinement(loosened, 1e-3, decided)
+    if (first := search.first_answer) and first[0].value < FAINT and program.curved.any() and not insist:
+        refinement.offer(PrimalPoint(program, first[0].z[: program.width]))
+        return None  # more likely than a contradiction this faint is a face, which has its own strategy
     search.insist()
     for dual in (search.dual, search.boundary_dual):
         if (ray := certificate(dual)) is not None:

@@ -29,7 +29,7 @@ def level_recession(program: Program) -> ProgramBuilder:
     return builder
 
 
-def directions(builder: ProgramBuilder, units: Units) -> Iterator[Array]:
+def directions(builder: ProgramBuilder, units: Units, *, plain_first: bool = False) -> Iterator[Array]:
     """Approximations to a direction of natural size on which the builder's objective is negative."""
     program = builder.original
     columns = np.flatnonzero(~program.is_output)
@@ -38,13 +38,20 @@ def directions(builder: ProgramBuilder, units: Units) -> Iterator[Array]:
     pair = propose(boxed, boxed_units := natural_units(boxed), Attempt())
     if pair is None or not (rough := pair[0]).value < -FAINT * boxed_units.objective:
         return
+    if plain_first:
+        yield rough.z[: program.width]
     # A homogeneous row is met exactly only by exact zeros, so a small price on length removes idle entries.
     lengths, price = builder.columns(len(columns)), -rough.value / (10 * len(columns))
     builder.terms.append(Term(Kink(-1.0, 1.0), Affine.pick(columns, 1 / units.columns[columns]), lengths))
     builder.objective += Affine.pick(lengths).scaled(price).summed(np.zeros(len(columns), int), 1)
     priced = GapRefinement(builder.finish(domains=False), 1e-3)
-    priced.solve()
-    for point in (priced.point, priced.boundary_point, priced.latest and priced.latest[0], rough):
+    priced.solve_lightly()
+    for point in (
+        priced.point,
+        priced.boundary_point,
+        priced.latest and priced.latest[0],
+        *[rough] * (not plain_first),
+    ):
         if point is not None and point.value < rough.value / 2:
             yield point.z[: program.width]
 
@@ -92,7 +99,7 @@ def witness_curve(refinement: GapRefinement) -> tuple[Array, ...]:
             growth * refinement.data_units.columns,
         )
         near = GapRefinement(builder.finish(domains=False), 1e-2)
-        near.solve()
+        near.solve_lightly()
         if near.point and not (
             found and near.bracket.upper >= found[-1].value - 2 * found[-1].rounding.sum()
         ):

@@ -202,12 +202,12 @@ class GapRefinement:
 
     def solve_lightly(self) -> None:
         """With little refinement, all of which is wasted if the program has no Slater point."""
-        if (pair := self._first_answer) is not None:
+        if (pair := self.first_answer) is not None:
             self.solver = solver_for(self.program, Attempt())
             self.start(*pair)
 
     @cached_property
-    def _first_answer(self) -> tuple[PrimalPoint, DualPoint] | None:
+    def first_answer(self) -> tuple[PrimalPoint, DualPoint] | None:
         return propose(self.program, self.data_units, Attempt())
 
     def solve(self, attempt: Attempt | None = None) -> None:
@@ -221,7 +221,7 @@ class GapRefinement:
             units = natural_units(self.program, point.sizes)
             size = abs(point.value - self.program.constant)
             size = max(size, (1e-12 if trusted else 1e-6) * units.objective) if 0 < size < np.inf else None
-        if pair := self._first_answer if attempt is None else propose(self.program, units, attempt, size):
+        if pair := self.first_answer if attempt is None else propose(self.program, units, attempt, size):
             self.solver = solver_for(self.program, attempt or Attempt())
             self.start(*pair, effort=Effort.USUAL)
 

@@ -178,6 +178,14 @@ def _doubts_feasibility(search: Search) -> bool:
     return search.open and (point is None or own.is_far_out(point))
 
 
+def _has_no_point(search: Search) -> bool:
+    return search.open and search.refinement.point is None and bool(search.program.curved.any())
+
+
+def _phase_one(search: Search, insist: bool) -> None:
+    search.note(farkas_ray=farkas_ray(search.refinement, insist=insist))
+
+
 def _restore_interior(search: Search) -> None:
     if (start := search.refinement.point or search.refinement.boundary_point) is not None:
         search.refinement.restore(start, interior=True)
@@ -352,10 +360,11 @@ RAYS = (
 STRATEGIES = (
     Strategy("solver's hints", lambda s: bool(s.hints), _try_hints),
     _refining("conic solver", GapRefinement.solve_lightly, lambda s: s.refinement.latest is None),
-    Strategy("phase one", _doubts_feasibility, lambda s: s.note(farkas_ray=farkas_ray(s.refinement))),
+    Strategy("phase one", _doubts_feasibility, partial(_phase_one, insist=False)),
     Strategy("Slater point by projection", lambda s: s.lacks_slater_point, _restore_interior),
     Strategy("Slater point or facial reduction", _needs_face, _reduce_face, (LINEARISATION,)),
     _refining("conic solver in the data's units", GapRefinement.solve),
+    Strategy("phase one in full", _has_no_point, partial(_phase_one, insist=True)),
     *RAYS,
     _refining("simplex method", partial(solve_as_written, attempt=Attempt("HIGHS")), _is_linear),
     _refining("conic solver in the answer's units", partial(GapRefinement.solve, attempt=Attempt())),
