@@ -125,12 +125,12 @@ def _direction(case, witness):
 
 
 def _curve(case, witness):
-    points = [case.spelling.read(point) for point in witness.curve]
+    start, *points = (case.spelling.read(point) for point in (witness.point, *witness.curve))
     if any(np.any(entry) for entry in witness.direction.values()):
         yield "a curve comes with a direction"
-    if not all(_is_feasible(case, x) for x in (case.spelling.read(witness.point), *points)):
+    if not all(_is_feasible(case, x) for x in (start, *points)):
         yield "the curve is not feasible"
-    elif len(points) < 2 or any(a <= b for a, b in pairwise(total(case.model.objective, x) for x in points)):
+    elif any(a <= b for a, b in pairwise(total(case.model.objective, x) for x in [start, *points])):
         yield "the values along the curve do not keep improving"
 
 

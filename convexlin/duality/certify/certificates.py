@@ -58,6 +58,10 @@ class Certificates(Frozen):
     recession_direction: Array | None = None
     relaxed: Certificates | None = None
 
+    # Inequalities to leave out, by row, with the certificates of the rest, whose lower bounds hold here too.
+    omitted_rows: Array | None = None
+    without_them: Certificates | None = None
+
     # That no point has a value of at most `level`.
     level: Fraction = Fraction(0)
     sublevel_set: Certificates | None = None

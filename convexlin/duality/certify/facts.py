@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convexlin.duality.atoms.cones import Nonpositive
 from convexlin.duality.certify import rational
 from convexlin.duality.certify.bracket import Bracket
 from convexlin.duality.certify.certificates import Certificates
@@ -62,7 +63,7 @@ class Facts:
         """Certificates that each pass can still disagree, where the last digits of the data decide."""
         if self.contradiction is not None:
             return not self.feasible and self.dual_lower <= self.dual_upper
-        return self.bracket.lower <= self.upper and self.dual_lower <= self.dual_upper
+        return max(self.bracket.lower, self.dual_lower) <= self.upper and self.dual_lower <= self.dual_upper
 
 
 def checked_point(program: Program, z: Array | None) -> PrimalPoint | None:
@@ -87,10 +88,23 @@ def sublevel_set(program: Program, level: Fraction) -> Program:
     return builder.finish()
 
 
+def without_rows(program: Program, omitted: Array) -> Program:
+    builder = ProgramBuilder(program)
+    builder.terms = list(program.terms)
+    for r in (r for r in program.constraints if r.edge_of is None):
+        kept = ~omitted[r.rows].astype(bool) | (not isinstance(r.cone, Nonpositive))
+        builder.require(r.cone, r.arguments.take(np.flatnonzero(kept)))
+    return builder.finish()
+
+
 def establish(program: Program, certificates: Certificates | None, tol: float) -> Facts:
     """If the accepted certificates contradict each other, nothing is established."""
     if certificates is not None:
         facts = _own_facts(program, certificates)
+        if (omitted := certificates.omitted_rows) is not None and omitted.shape == (program.height,):
+            facts = _with_lower(
+                facts, establish(without_rows(program, omitted), certificates.without_them, tol)
+            )
         if certificates.recession_direction is not None:
             facts = _with_relaxation(facts, certificates, tol)
         if certificates.exposing_vector is not None and (
@@ -132,8 +146,18 @@ def _infeasible(facts: Facts, contradiction: Contradiction) -> Facts:
     return replace(facts, dual_lower=np.inf) if lifted else facts
 
 
+def _with_lower(facts: Facts, relaxed: Facts) -> Facts:
+    """The lower bounds of a program with fewer constraints, whose dual points are among this one's."""
+    own = facts.bracket
+    bracket = Bracket(own.program, own.point, relaxed.bracket.dual, own.prices)
+    dual_lower = relaxed.bracket.lower if relaxed.gapless else relaxed.dual_lower
+    return replace(
+        facts, bracket=max(own, bracket, key=lambda b: b.lower), dual_lower=max(facts.dual_lower, dual_lower)
+    )
+
+
 def _with_relaxation(facts: Facts, certificates: Certificates, tol: float) -> Facts:
-    program, own, direction = facts.bracket.program, facts.bracket, certificates.recession_direction
+    program, direction = facts.bracket.program, certificates.recession_direction
     if direction is None or (found := relaxation(program, direction)) is None:
         return facts
     if found.program is None:
@@ -142,12 +166,8 @@ def _with_relaxation(facts: Facts, certificates: Certificates, tol: float) -> Fa
     relaxed = establish(found.program, certificates.relaxed, tol)
     if relaxed.contradiction is not None:
         return facts
-    bracket = max(own, Bracket(program, own.point, relaxed.bracket.dual, own.prices), key=lambda b: b.lower)
     facts = replace(
-        facts,
-        bracket=bracket,
-        dual_lower=max(facts.dual_lower, relaxed.bracket.lower if relaxed.gapless else relaxed.dual_lower),
-        dual_upper=min(facts.dual_upper, relaxed.dual_upper, relaxed.upper),
+        _with_lower(facts, relaxed), dual_upper=min(facts.dual_upper, relaxed.dual_upper, relaxed.upper)
     )
     if facts.slater != "holds" or (facts.descent is not None and facts.dual_upper > -np.inf):
         return facts

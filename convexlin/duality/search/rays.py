@@ -16,6 +16,7 @@ from convexlin.duality.program.builder import ProgramBuilder
 from convexlin.duality.program.program import Program, Term
 from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.refinement import GapRefinement
+from convexlin.duality.search.reformulations import solve_as_written
 from convexlin.duality.search.units import Units, natural_units
 
 CURVE_POINTS = 4
@@ -90,16 +91,18 @@ def improving_ray(program: Program, units: Units) -> Array | None:
 def witness_curve(refinement: GapRefinement) -> tuple[Array, ...]:
     """The best points within growing distances of the origin."""
     program, found = refinement.program, list[PrimalPoint]()
-    for growth in 10.0 ** np.arange(1, 13):
+    for growth in 10.0 ** np.arange(9):
         builder = ProgramBuilder(program)
         builder.terms, builder.constraints = list(program.terms), list(program.constraints)
         builder.box(
             np.flatnonzero(~program.is_output),
             np.zeros(program.width),
-            growth * refinement.data_units.columns,
+            growth * np.maximum(refinement.data_units.columns, 1.0),
         )
         near = GapRefinement(builder.finish(domains=False), 1e-2)
         near.solve_lightly()
+        if not near.done:
+            solve_as_written(near, Attempt())
         if near.point and not (
             found and near.bracket.upper >= found[-1].value - 2 * found[-1].rounding.sum()
         ):

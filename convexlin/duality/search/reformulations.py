@@ -7,9 +7,10 @@ from contextlib import suppress
 import numpy as np
 from scipy import linalg
 
+from convexlin.duality.atoms.cones import Nonpositive
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
-from convexlin.duality.program.affine import Affine
+from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.search.absorb import absorb
 from convexlin.duality.search.candidates import (
     Effort,
@@ -22,6 +23,7 @@ from convexlin.duality.search.refinement import GapRefinement
 from convexlin.duality.search.units import written_units
 from convexlin.duality.search.whitening import recentred
 
+LOOSE = 1e3  # times the distance from the origin of the nearest row, or the user's unit
 HEAVY = 1e4  # times the objective's lightest term: a tight row with such a multiplier stays tight
 
 
@@ -35,27 +37,48 @@ def solve_as_written(own: GapRefinement, attempt: Attempt) -> None:
         own.start(*pair, effort=Effort.USUAL)
 
 
+def loose_rows(own: GapRefinement) -> Array:
+    """Linear inequalities whose constant dwarfs those of other rows, and which are slack at the best point."""
+    program, point = own.program, own.point or own.boundary_point
+    distances = program.offset_size / program.apply(1.0 * ~program.is_output, magnitude=True)
+    nearest = np.min(distances, where=distances > 0, initial=np.inf)
+    loose = (distances > LOOSE * max(nearest, 1.0)) & (program.offset < 0) & ~program.curved
+    for r in program.constraints:
+        loose[r.rows] &= isinstance(r.cone, Nonpositive) and r.edge_of is None
+    return loose & program.is_constrained & (point is None or point.rows < program.offset / 100)
+
+
 def solve_blocks_alike(own: GapRefinement) -> None:
-    """Independent blocks keep their optima when weighted, and a solver resolves only like sizes."""
-    program, bracket, coupling = own.program, own.bracket, own.program.coupling
-    known = np.isfinite(own.gap) and bracket.count > 1
-    blocks = bracket.blocks if known else coupling.blocks(np.ones(program.height, bool))
-    sizes = np.bincount(blocks[coupling.columns], np.abs(program.cost) * own.data_units.columns)
-    if known:
-        sizes = np.maximum(bracket.scale, np.abs(bracket.bounds.upper))[:-1]
-    if len(sizes) == 1:
-        return
-    weights = np.exp2(-np.round(np.log2(np.where(sizes > 0, sizes, 1.0))))[blocks]
-    by_row = np.where(program.is_constrained, weights[coupling.rows], 1.0)
-    inner = GapRefinement(
-        program.with_objective(Affine.dot(program.cost * weights[coupling.columns])), own.tol
-    )
-    if (pair := own.best_pair) is not None:
+    """Solve for the blocks whose gaps are open, each weighted to unit size, and keep the rest as it is."""
+    program, coupling = own.program, own.program.coupling
+    for _ in range(2):
+        bracket, pair = own.bracket, own.best_pair
+        if np.isfinite(own.gap):
+            blocks, bounds = bracket.blocks, bracket.bounds
+            sizes = np.maximum(bracket.scale, np.abs(bounds.upper))[:-1]
+            wanted = (bounds.upper - bounds.lower > bracket.allowance(own.tol))[:-1]
+        else:
+            blocks = coupling.blocks(np.ones(program.height, bool))
+            sizes = np.bincount(blocks[coupling.columns], np.abs(program.cost) * own.data_units.columns)
+            wanted = np.ones(len(sizes), bool)
+        if len(sizes) == 1 or not wanted.any() or pair is None:
+            return
+        weights = (wanted * np.exp2(-np.round(np.log2(np.where(sizes > 0, sizes, 1.0)))))[blocks]
+        by_column, by_row = (
+            weights[coupling.columns],
+            np.where(program.is_constrained, weights[coupling.rows], 1.0),
+        )
+        inner = GapRefinement(program.with_objective(Affine.dot(program.cost * by_column)), own.tol / 10)
         inner.start(PrimalPoint(inner.program, pair[0].z), DualPoint(inner.program, pair[1].state * by_row))
-    inner.insist()
-    if (pair := inner.best_pair) is not None:
+        inner.insist()
+        point, dual = inner.best_pair or pair
         own.solver = inner.solver or own.solver
-        own.start(PrimalPoint(program, pair[0].z), DualPoint(program, pair[1].state / by_row))
+        state = np.where(weights[coupling.rows] > 0, dual.state / by_row, pair[1].state)
+        own.start(
+            PrimalPoint(program, np.where(by_column > 0, point.z, pair[0].z)), DualPoint(program, state)
+        )
+        if own.bracket is bracket:
+            return
 
 
 def solve_recentred(own: GapRefinement) -> None:

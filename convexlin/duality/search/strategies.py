@@ -13,7 +13,7 @@ import numpy as np
 from convexlin.duality.certify.certificates import Certificates
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.faces import Face
-from convexlin.duality.certify.facts import Facts, establish, sublevel_set
+from convexlin.duality.certify.facts import Facts, establish, sublevel_set, without_rows
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.rays import descent
 from convexlin.duality.program.affine import Array
@@ -28,6 +28,7 @@ from convexlin.duality.search.rationals import simplest
 from convexlin.duality.search.rays import improving_ray, witness_curve
 from convexlin.duality.search.refinement import GapRefinement
 from convexlin.duality.search.reformulations import (
+    loose_rows,
     solve_as_written,
     solve_blocks_alike,
     solve_central,
@@ -36,12 +37,9 @@ from convexlin.duality.search.reformulations import (
 
 logger = logging.getLogger("convexlin")
 
-DERIVED = FACE, RELAXATION, SUBLEVEL_SET, LINEARISATION = (
-    "face",
-    "relaxation",
-    "sublevel set",
-    "linearisation",
-)
+FACE, RELAXATION, SUBLEVEL_SET = "face", "relaxation", "sublevel set"
+LINEARISATION, FEWER_ROWS = "linearisation", "fewer rows"
+DERIVED = FACE, RELAXATION, SUBLEVEL_SET, LINEARISATION, FEWER_ROWS
 MOST_DERIVED = 60  # programs that one search may derive by facial reduction, on either side
 SMALL = 300  # rows; up to here Slater's condition is looked into even when no bound hangs on it
 
@@ -132,7 +130,7 @@ class Search:
         """Whether the bracket of this program itself is still worth narrowing."""
         if LINEARISATION in self.path and self.refinement.latest and self.lacks_slater_point:
             return False  # its optimum then says nothing of multipliers
-        if self.relaxed is not None and self.facts.bracket.closed(self.refinement.tol):
+        if (self.relaxed or self.found.without_them) and self.facts.bracket.closed(self.refinement.tol):
             return False
         return not (self.refinement.done or self.face is not None or self.infeasible or self.unbounded)
 
@@ -230,6 +228,21 @@ def _find_decay(search: Search) -> None:
         _follow(search, decaying_ray(program, decaying, own.data_units))
 
 
+def _has_loose_rows(search: Search) -> bool:
+    return bool(loose_rows(search.refinement).any())
+
+
+def _omit_loose_rows(search: Search) -> None:
+    """A far-away bound distorts every unit, and lets the point drift along the optimal set."""
+    program, own, omitted = search.program, search.refinement, loose_rows(search.refinement)
+    inner = GapRefinement(without_rows(program, omitted), own.tol)
+    search.note(omitted_rows=omitted, without_them=search.derive(FEWER_ROWS, inner.program, inner))
+    if (pair := inner.best_pair) is not None:
+        state, kept = np.zeros(program.height), np.flatnonzero(~omitted)
+        state[kept] = pair[1].state if len(kept) == inner.program.height else 0
+        own.start(PrimalPoint(program, pair[0].z), DualPoint(program, state))
+
+
 def _find_improving_ray(search: Search) -> None:
     _follow(search, improving_ray(search.program, search.refinement.data_units))
 
@@ -252,8 +265,8 @@ def _needs_dual_face(search: Search) -> bool:
     if search.face is not None:
         return FACE not in search.path and not (search.facts.gapless or own.done or search.facts.unbounded)
     has_cones = program.curved.any() or any(term.rule.conic for term in program.terms)
-    may_escape = has_cones and RELAXATION not in search.path
-    return own.point is not None and (not own.done or (may_escape and own.is_far_out(own.point)))
+    may_escape = has_cones and not {RELAXATION, FEWER_ROWS} & set(search.path)
+    return own.point is not None and (search.open or (may_escape and own.is_far_out(own.point)))
 
 
 def _lacks_dual_interior(search: Search) -> bool:
@@ -368,6 +381,12 @@ STRATEGIES = (
     *RAYS,
     _refining("simplex method", partial(solve_as_written, attempt=Attempt("HIGHS")), _is_linear),
     _refining("conic solver in the answer's units", partial(GapRefinement.solve, attempt=Attempt())),
+    Strategy(
+        "omitting loose rows",
+        lambda s: s.open and _has_loose_rows(s),
+        _omit_loose_rows,
+        (SUBLEVEL_SET, FEWER_ROWS),
+    ),
     _refining("Newton's method to the boundary", GapRefinement.polish_to_boundary),
     _refining("central path", solve_central, lambda s: not _is_linear(s)),
     Strategy(
@@ -385,7 +404,9 @@ STRATEGIES = (
     Strategy(
         "facial reduction of the dual", _needs_dual_face, _reduce_dual_face, (SUBLEVEL_SET, LINEARISATION)
     ),
-    Strategy("sublevel set at the infimum", _needs_sublevel_set, _empty_sublevel_set, (RELAXATION,)),
+    Strategy(
+        "sublevel set at the infimum", _needs_sublevel_set, _empty_sublevel_set, (RELAXATION, FEWER_ROWS)
+    ),
     Strategy("linearisation at the optimum", _needs_first_order, _solve_first_order, DERIVED),
     Strategy(
         "dual point beside a Farkas ray",
@@ -397,7 +418,7 @@ STRATEGIES = (
         "curve for the witness",
         _needs_curve,
         lambda s: s.note(curve=witness_curve(s.refinement)),
-        (RELAXATION, LINEARISATION),
+        (RELAXATION, LINEARISATION, FEWER_ROWS),
     ),
 )
 
