@@ -19,13 +19,12 @@ from convexlin.duality.report import Report
 from convexlin.duality.reporting import make_report
 from convexlin.duality.search.dual_scaling import start_by_scaling
 from convexlin.duality.search.dual_steps import touching
-from convexlin.duality.search.refinement import GapRefinement
+from convexlin.duality.search.refinement import LARGE, GapRefinement
 from convexlin.duality.search.strategies import Hints, Search, log, run
 from convexlin.duality.search.subgradients import with_subgradients
 
 SEARCH_SHARE = 0.02  # the bracket is closed to this share of the tolerance, so that it can decide
 PROOF_TOL = 1e-12
-LARGE = 1500  # rows, from which a specialised solver is quicker than a Newton step
 
 Consultant = Callable[[Translation, Search], None]
 
@@ -65,7 +64,9 @@ def verify_with(consult: Consultant, problem: cp.Problem, tol: float, prove: boo
 
 def _accepts(point: PrimalPoint, hidden: Array, tol: float) -> Callable[[Bracket], bool]:
     excess = violations(point, hidden, tol)
-    return lambda bracket: judge(point, excess, bracket, tol) == Judgement.OPTIMAL
+    return lambda bracket: (
+        bracket.dual is not None and judge(point, excess, bracket, tol) == Judgement.OPTIMAL
+    )
 
 
 def check_tolerance(tol: float) -> None:
@@ -96,6 +97,9 @@ def _started(
     steps = [newton, lambda: consult(translation, search)]
     if point and start and program.height >= LARGE:
         own.begin(point, start[0])
+    if (
+        program.height >= LARGE or not program.terms
+    ):  # a specialised solver is then quicker than Newton's step
         steps.reverse()
     for step in steps:
         if not (own.done or search.hints.directions):

@@ -33,7 +33,7 @@ from convexlin.duality.program.affine import Array
 
 def row_norms(a: Array, p: float) -> Array:
     top = np.maximum(np.abs(a).max(axis=1, keepdims=True), TINY)
-    return top * np.linalg.norm(a / top, p, axis=1, keepdims=True)
+    return top * (np.abs(a / top) ** p).sum(axis=1, keepdims=True) ** (1 / p)
 
 
 def signed_power(a: Array, p: float) -> Array:

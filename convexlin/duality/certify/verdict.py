@@ -50,13 +50,15 @@ def violations(point: PrimalPoint, hidden: Array, tol: float) -> Array:
     `hidden` rows belong to conic forms, and say nothing of the user's point.
     """
     program = point.program
-    if not program.constraints:
+    if not program.constraints or point.own_excess.max() <= 0:
         return np.zeros(program.height)
     scale = point.magnitudes
     if program.nested.any():  # what a function inherits from its argument counts as rounding, not as a term
         inherited = rounding(program.width) / tol * np.nan_to_num(scale, nan=0.0, posinf=0.0)
         scale = program.apply(point.sizes, magnitude=True) + program.offset_size + inherited
-    excess = np.where(hidden, 0.0, np.maximum(point.excess(scale), 0.0))
+    excess = np.where(
+        hidden, 0.0, np.maximum(point.excess(scale) if program.nested.any() else point.own_excess, 0.0)
+    )
     if excess.max() <= rounding(program.width):
         return excess
     floor = np.minimum(program.apply(variable_scales(point), magnitude=True), 1.0)

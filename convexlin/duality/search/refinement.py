@@ -26,7 +26,7 @@ from convexlin.duality.search.candidates import (
     without_faint_entries,
 )
 from convexlin.duality.search.conic import Attempt, propose, solver_for
-from convexlin.duality.search.dual_steps import between
+from convexlin.duality.search.dual_steps import between, has_curved_cone
 from convexlin.duality.search.factor import QuickSystem
 from convexlin.duality.search.newton import MARGIN
 from convexlin.duality.search.refine import polish, starting_state
@@ -35,6 +35,7 @@ from convexlin.duality.search.whitening import whitened
 
 SHARP, SHARPENING_STEPS = 1e-11, 3
 NEAR_ZERO = 1e-3  # of the gap that the checker allows near zero, which is what the search aims for there
+LARGE = 1500  # rows, from which a Newton step costs more than any other first attempt
 FAR_OUT = 1e4  # times the size that the data give a column
 Either = TypeVar("Either", PrimalPoint, DualPoint)
 
@@ -104,6 +105,11 @@ class GapRefinement:
         return self._units[1]
 
     def is_far_out(self, point: PrimalPoint) -> bool:
+        sizes = point.sizes[~self.program.is_output & (point.sizes > 0)]
+        if not len(sizes) or sizes.max() <= np.sqrt(FAR_OUT) * min(
+            np.median(sizes[sizes > 1e-9 * sizes.max()]), 1.0
+        ):
+            return False  # entries of one ordinary size, which spares working out the data's units
         return bool((point.sizes > FAR_OUT * self.data_units.columns)[~self.program.is_output].any())
 
     def offer(self, point: PrimalPoint | None, dual: DualPoint | None = None) -> None:
@@ -157,7 +163,9 @@ class GapRefinement:
         self, point: PrimalPoint, dual: DualPoint, known: Array | None = None, effort: Effort = Effort.LIGHT
     ) -> None:
         """Refine a proposed pair. `known` marks the rows whose multipliers were proposed; by default, all."""
-        self.begin(point, dual)
+        if point.nearly_feasible or dual.program.height >= LARGE or not has_curved_cone(dual):
+            self.begin(point, dual)
+        self.latest = point, dual
         if self.done:
             return
         known = np.ones(self.program.height, bool) if known is None else known

@@ -428,13 +428,10 @@ def run(search: Search) -> Certificates:
     tried: set[tuple[Strategy, bool]] = set()
     for strategy in STRATEGIES:
         # A strategy that is listed twice runs again only if there was no point the first time.
-        key = strategy, search.refinement.point is None
-        if (
-            key not in tried
-            and not set(search.path) & set(strategy.skipped_in)
-            and strategy.is_needed(search)
-        ):
-            tried.add(key)
+        if (key := (strategy, search.refinement.point is None)) in tried:
+            continue
+        tried.add(key)
+        if not set(search.path) & set(strategy.skipped_in) and strategy.is_needed(search):
             strategy.run(search)
             log(" > ".join((*search.path, strategy.name)), search.refinement)
     return search.certificates()
