@@ -54,6 +54,7 @@ class GapRefinement:
         self.latest: tuple[PrimalPoint, DualPoint] | None = None  # the last start, feasible or not
         self.solver: str | None = None  # the last solver that was needed
         self.lenient = False  # whether to stop at all that the checker allows, once aiming higher has failed
+        self._ignored: Array | None = None
         self._done: tuple[object, bool] = None, False
         self._units: tuple[PrimalPoint, Units] | None = None
 
@@ -92,7 +93,7 @@ class GapRefinement:
 
     @cached_property
     def data_units(self) -> Units:
-        return natural_units(self.program)
+        return natural_units(self.program, None, self._ignored)
 
     def units(self, point: PrimalPoint) -> Units:
         """Units around a point. Those of the last point serve, if it is near."""
@@ -101,8 +102,14 @@ class GapRefinement:
             near = np.abs(point.sizes - last.sizes) <= 1e-3 * units.columns
             if last is point or (near.all() and point.sizes.any()):
                 return units
-        self._units = point, natural_units(self.program, point.sizes)
+        self._units = point, natural_units(self.program, point.sizes, self._ignored)
         return self._units[1]
+
+    def ignore_constants(self, rows: Array) -> None:
+        """From now on, take no unit from the constants of these rows."""
+        self._ignored, self._units = rows, None
+        for name in ("data_units", "first_answer"):
+            vars(self).pop(name, None)
 
     def is_far_out(self, point: PrimalPoint) -> bool:
         sizes = point.sizes[~self.program.is_output & (point.sizes > 0)]
@@ -226,7 +233,7 @@ class GapRefinement:
         else:
             trusted = self.point if self.gap < abs(self.bracket.upper) else None
             point = trusted or self.latest[0]
-            units = natural_units(self.program, point.sizes)
+            units = natural_units(self.program, point.sizes, self._ignored)
             size = abs(point.value - self.program.constant)
             size = max(size, (1e-12 if trusted else 1e-6) * units.objective) if 0 < size < np.inf else None
         if pair := self.first_answer if attempt is None else propose(self.program, units, attempt, size):

@@ -20,7 +20,7 @@ from convexlin.duality.search.candidates import (
 from convexlin.duality.search.conic import Attempt, propose, solver_for
 from convexlin.duality.search.refine import repair
 from convexlin.duality.search.refinement import GapRefinement
-from convexlin.duality.search.units import written_units
+from convexlin.duality.search.units import residue_rows, written_units
 from convexlin.duality.search.whitening import recentred
 
 LOOSE = 1e3  # times the distance from the origin of the nearest row, or the user's unit
@@ -35,6 +35,15 @@ def solve_as_written(own: GapRefinement, attempt: Attempt) -> None:
     if pair := propose(program, units, attempt, size):
         own.solver = solver_for(program, attempt)
         own.start(*pair, effort=Effort.USUAL)
+
+
+def solve_without_residues(own: GapRefinement) -> None:
+    own.ignore_constants(residue_rows(own.program))
+    if (pair := own.best_pair) is not None:
+        own.start(*pair, effort=Effort.USUAL)
+    for attempt in (None, Attempt()):
+        if not own.done:
+            own.solve(attempt)
 
 
 def loose_rows(own: GapRefinement) -> Array:

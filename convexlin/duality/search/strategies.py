@@ -33,7 +33,9 @@ from convexlin.duality.search.reformulations import (
     solve_blocks_alike,
     solve_central,
     solve_recentred,
+    solve_without_residues,
 )
+from convexlin.duality.search.units import residue_rows
 
 logger = logging.getLogger("convexlin")
 
@@ -381,6 +383,11 @@ STRATEGIES = (
     *RAYS,
     _refining("simplex method", partial(solve_as_written, attempt=Attempt("HIGHS")), _is_linear),
     _refining("conic solver in the answer's units", partial(GapRefinement.solve, attempt=Attempt())),
+    _refining(
+        "units that ignore tiny constants",
+        solve_without_residues,
+        lambda s: bool(residue_rows(s.program).any()),
+    ),
     Strategy(
         "omitting loose rows",
         lambda s: s.open and _has_loose_rows(s),
