@@ -47,7 +47,7 @@ def solve_without_residues(own: GapRefinement) -> None:
 
 
 def loose_rows(own: GapRefinement) -> Array:
-    """Linear inequalities whose constant dwarfs those of other rows, and which are slack at the best point."""
+    """Linear inequalities that are slack at the best point, with a constant that dwarfs the others."""
     program, point = own.program, own.point or own.boundary_point
     distances = program.offset_size / program.apply(1.0 * ~program.is_output, magnitude=True)
     nearest = np.min(distances, where=distances > 0, initial=np.inf)
