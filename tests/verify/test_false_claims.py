@@ -151,6 +151,13 @@ def test_a_tiny_constant_can_make_a_problem_infeasible():
     assert cl.solve(minimum(y, x >= 1e-15, x <= 0, y >= 1)).status == "infeasible"
 
 
+@pytest.mark.parametrize("function", [cp.exp, cp.logistic, cp.inv_pos])
+def test_a_positive_function_reaches_a_tiny_bound_but_not_zero(function):
+    x, y = scalars("xy")
+    assert cl.solve(minimum(y, function(x) <= 0, y >= 1)).status == "infeasible"
+    assert_solves(minimum(y, function(x) <= 1e-20, y >= 1), 1)
+
+
 @pytest.mark.parametrize("floor", [-40, -25, -60])
 def test_a_tiny_optimum_is_found_relatively(floor):
     (x,) = scalars("x")

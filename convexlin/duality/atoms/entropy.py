@@ -39,7 +39,7 @@ def x_log_x(x: Array) -> Array:
 
 @dataclass(frozen=True)
 class Exp(Smooth):
-    decays = True
+    decays = positive = True
 
     def value(self, a: Array) -> Array:
         return np.exp(a[:, 0])
@@ -85,7 +85,7 @@ class Exp(Smooth):
 class Softplus(Smooth):
     """log(1 + eᵃ)."""
 
-    decays = True
+    decays = positive = True
 
     def value(self, a: Array) -> Array:
         return (np.maximum(a, 0) + np.log1p(np.exp(-np.abs(a))))[:, 0]

@@ -54,6 +54,7 @@ class Tangent(NamedTuple):
     contact: Array
     equations: Array | None = None
     ray: bool = False
+    asymptote: bool = False  # f stays strictly above it
 
 
 class Recession(NamedTuple):
@@ -85,6 +86,7 @@ class ConvexFunction:
     curved = True  # not piecewise linear
     conic = False  # curved, and linear along rays: its slopes fill a curved set, on which f* is zero
     decays = False  # strictly convex, with a finite slope at infinity
+    positive = False  # everywhere, with the infimum zero
     sensitive_edge = False  # a move of ε from the edge of its domain is worth far more than ε
     steep_conjugate = False  # and the same of f*
     absorbs = False  # any slope is allowed in any entry
@@ -182,6 +184,8 @@ class ConvexFunction:
         if not self.curved or (self.conic and not contact.any()):
             equations = identity if self.curved else None
             return Tangent(slopes, Fraction(0), contact, equations) if self.has_slope(slopes) else None
+        if self.positive and not slopes.any():
+            return Tangent(slopes, Fraction(0), contact, asymptote=True)
         if (found := self.rational(contact)) is None:
             return None
         value, slopes = found

@@ -91,6 +91,10 @@ class FallingPower(Steep):
     decays = sensitive_edge = steep_conjugate = True
 
     @property
+    def positive(self) -> bool:  # type: ignore[override]
+        return self.p < 0
+
+    @property
     def degree(self) -> float:  # type: ignore[override]
         return self.p
 

@@ -91,6 +91,8 @@ def exposed_face(program: Program, vector: ExposingVector) -> Face | None:
 
 
 def _confined(program: Program, y: Array, tangents: dict[int, Tangent], face: Face) -> Face:
+    if any(tangent.asymptote for tangent in tangents.values()):
+        return face
     exact, linearised = ProgramBuilder(program), ProgramBuilder(program)
     on_edge = np.zeros(program.height, bool)
     for r in program.constraints:
