@@ -57,7 +57,8 @@ def polish(
     system, pattern, length = None, np.zeros(0), np.inf
     factorisations = reuses = stalls = 0
     while True:
-        models = local_models(point, state, units, margin=margin)
+        aim = _past_the_miss(point, system, margin) if system and reuses else margin
+        models = local_models(point, state, units, margin=aim)
         models.hessian[steep] = 0
         dual = DualPoint(program, models.state)
         previous, pattern = pattern, np.sign(models.hessian) + np.isinf(models.hessian)
@@ -83,6 +84,12 @@ def polish(
         yield point, dual if length >= NEARBY else (_strictly_inside if margin else _balanced)(system, dual)
         if length < CONVERGED or (reuses and length > before / 2):
             return
+
+
+def _past_the_miss(point: PrimalPoint, system: Linearisation, margin: float) -> float:
+    """A reused eigenbasis lands outside its cone by the same amount each time, so aim that much deeper."""
+    misses = [point.own_excess[frame.constraint.rows].max() / len(frame.basis) for frame in system.frames]
+    return margin and max(margin, 2 * max(misses, default=0.0))
 
 
 def _balanced(system: Linearisation, dual: DualPoint) -> DualPoint:
