@@ -34,6 +34,12 @@ class Case:
         ]
 
     @cached_property
+    def violates_a_maximum(self):
+        """The only term of max(…) ≤ 0 is the maximum, so its pieces' terms need excuse nothing."""
+        maxima = [written for written in self.spelling.written.values() if written.form == "max"]
+        return any(c.violation(self.point) > 0 for written in maxima for c in written.constraints)
+
+    @cached_property
     def value_errors(self):
         return list(thresholds.value_errors(self.model, self.point, self.tol))
 
@@ -76,6 +82,7 @@ def _status(case):
         and x is not None
         and model.minimiser is not None
         and all(must_accept_row(c, x, case.tol) for c in model.constraints)
+        and not case.violates_a_maximum
         and thresholds.must_accept_value(model, x, case.tol)
     ):
         yield "not_optimal, but the point is feasible and optimal well within the tolerance"

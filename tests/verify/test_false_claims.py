@@ -264,6 +264,15 @@ def test_a_parabola_is_unbounded_along_a_curve(goal, sign, width):
     assert len(values) >= 2 and all(a > b for a, b in pairwise(values))
 
 
+def test_a_far_tangent_of_a_singular_quadratic_bounds_nothing():
+    x = cp.Variable(2)
+    P = cp.psd_wrap(np.array([[8.0, -8.0], [-8.0, 8.0]]))
+    problem = minimum(cp.quad_form(x, P) / 2 - np.array([3, 2]) @ x, x[1] >= 2)
+    x.value = np.array([-4.0, 2.0])
+    report = cl.verify(problem)
+    assert (report.status, report.lower, report.dual_value) == ("unbounded", -np.inf, -np.inf)
+
+
 def test_a_ray_improves_the_objective():
     x, y, z = scalars("xyz")
     report = cl.solve(minimum(x + z, x**2 <= y, z <= 1, x >= -1))

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
 from convexlin.duality.program.affine import Array
 
@@ -135,6 +136,10 @@ class ConvexFunction:
     def room(self, g: Array) -> Array:
         """How far each slope can move within the domain of the conjugate."""
         return np.full_like(g, np.inf)
+
+    def slope_span(self) -> sparse.csr_array | None:
+        """Rows of unit sum that span the moves of a slope, if it cannot move every way."""
+        return None
 
     def margin(self, g: Array) -> Array:
         """The share by which each row's weight can change while its multipliers, weight · g, stay fixed."""

@@ -110,6 +110,10 @@ class Quadratic(ConvexFunction):
     def slope_size(self, g: Array) -> Array:
         return 2 * (self.P.magnitude @ np.abs(g[0]))[None]
 
+    def slope_span(self) -> sparse.csr_array:
+        sums = self.P.magnitude @ np.ones(self.P.matrix.shape[0])
+        return sparse.diags_array(1 / np.where(sums > 0, sums, 1.0)) @ sparse.csr_array(self.P.matrix)
+
     def cancelled(self, g: Array) -> Array | float:
         return self.slope_size(g) @ np.abs(g[0]) / 2
 

@@ -166,10 +166,13 @@ class Bracket:
             terms = np.where(self.magnitude > 0, terms, np.max([terms, lightest, self.bounds.terms], axis=0))
         return np.maximum(self.magnitude, np.minimum(NEAR_ZERO * terms, 1.0))
 
-    def allowance(self, tol: float, rounding: Array | float = 0.0) -> Array:
-        """How far from the optimum a value with this much `rounding` of its own may be."""
-        most = np.maximum(MOST_FORGIVEN * self.scale, CLEAR * self.bounds.inherent)
-        return tol * self.scale + np.minimum(CLEAR * self.bounds.rounding + rounding, most)
+    def allowance(self, tol: float, rounding: Array | None = None) -> Array:
+        """How far from the optimum its own point may be, or another whose value has this much `rounding`."""
+        forgiven, inherent = CLEAR * self.bounds.rounding, self.bounds.inherent
+        if rounding is not None:
+            forgiven, inherent = forgiven + rounding, np.minimum(inherent, CLEAR * rounding)
+        most = np.maximum(MOST_FORGIVEN * self.scale, CLEAR * inherent)
+        return tol * self.scale + np.minimum(forgiven, most)
 
     def closed(self, tol: float) -> bool:
         gaps = self.bounds.upper - self.bounds.lower

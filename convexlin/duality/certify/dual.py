@@ -15,7 +15,7 @@ import numpy as np
 from convexlin.duality.atoms.cones import NegativeSemidefinite, definite_room, square
 from convexlin.duality.certify.perturbation import can_be_met, unseen_directions, with_lost_terms
 from convexlin.duality.certify.tolerances import CLEAR, EPSILON, LOST, rounding
-from convexlin.duality.program.affine import Array, Entries
+from convexlin.duality.program.affine import Array, Entries, entries_of, join
 from convexlin.duality.program.program import Program
 
 
@@ -163,7 +163,7 @@ class DualPoint:
         if not (lost.any() or np.isfinite(margins).any() or any(room[r.rows].any() for r in blocks)):
             return True
         demand = np.where(np.isfinite(margins) & program.nested, 1 / (margins * self.weights), 0.0)
-        rows, columns, values = program.entries_in(room > 0)
+        rows, columns, values = _moves(program, room > 0)
         return can_be_met(
             Entries(columns, rows, values),
             rounding(program.height) * self.residual_sizes,
@@ -191,6 +191,17 @@ class DualPoint:
         """In a program without an objective: a positive lower bound on zero, which is a Farkas ray."""
         size = self.multiplier_sizes @ self.program.offset_size + self.conjugate_sizes.sum()
         return bool(self.value > CLEAR * rounding(self.program.height) * size) and self.feasible
+
+
+def _moves(program: Program, free: Array) -> Entries:
+    """What a move in each `free` row does to the slope of the Lagrangian."""
+    spans = []
+    for term in program.terms:
+        if free[term.rows].any() and (span := term.rule.slope_span()) is not None:
+            own = entries_of(span @ term.arguments.matrix(program.width))
+            spans.append(own._replace(rows=own.rows + term.rows.start))
+            free[term.rows] = False
+    return join([program.entries_in(free), *spans])
 
 
 def _sum(old: Array, change: Array) -> Array:

@@ -87,6 +87,8 @@ class GapRefinement:
         if (gaps <= tol * bracket.magnitude).all():
             return True
         near_zero = np.where(bracket.magnitude > 0, 0.0, NEAR_ZERO * tol * bracket.scale)
+        if near_zero.any() and bracket.point and self._exceeds_data(bracket.point):
+            near_zero *= 0  # its terms then say nothing of the optimum's size
         return bracket.closed(tol) and bool(
             (gaps <= np.maximum(tol * bracket.magnitude, near_zero) + 4 * bounds.inherent).all()
         )
@@ -117,6 +119,9 @@ class GapRefinement:
             np.median(sizes[sizes > 1e-9 * sizes.max()]), 1.0
         ):
             return False  # entries of one ordinary size, which spares working out the data's units
+        return self._exceeds_data(point)
+
+    def _exceeds_data(self, point: PrimalPoint) -> bool:
         return bool((point.sizes > FAR_OUT * self.data_units.columns)[~self.program.is_output].any())
 
     def offer(self, point: PrimalPoint | None, dual: DualPoint | None = None) -> None:
