@@ -107,7 +107,10 @@ class Spelling:
             low[j] = -float(bound.rows[0].constant)
         for j, bound in upper.items():
             high[j] = float(bound.rows[0].constant)
-        if self.rng.random() < 0.6 or not (lower or upper) or (low > high).any():
+        # A variable that only its attributes mention is not part of a cvxpy problem.
+        others = [c for c in self.model.constraints if c not in (*lower.values(), *upper.values())]
+        mentioned = any(part.names & set(names) for part in (*self.model.objective, *others))
+        if self.rng.random() < 0.6 or not (mentioned and (lower or upper)) or (low > high).any():
             attributes, taken = {}, {}
         elif not low.any():
             attributes, taken = {"nonneg": True}, {"nonneg": (">=", lower)}

@@ -273,6 +273,13 @@ def test_a_far_tangent_of_a_singular_quadratic_bounds_nothing():
     assert (report.status, report.lower, report.dual_value) == ("unbounded", -np.inf, -np.inf)
 
 
+@pytest.mark.parametrize("size", [1, 3, 8, 1000])
+def test_a_weakly_infeasible_cone_has_no_farkas_ray(size):
+    x = cp.Variable(2)
+    report = cl.solve(minimum(0, cp.norm(np.array([[0, size], [0, 0]]) @ x - [0, size]) <= size * x[1]))
+    assert report.status == "infeasible" and report.dual_value <= 0 and report.strong_duality != "holds"
+
+
 def test_a_ray_improves_the_objective():
     x, y, z = scalars("xyz")
     report = cl.solve(minimum(x + z, x**2 <= y, z <= 1, x >= -1))

@@ -166,6 +166,7 @@ class DualPoint:
         rows, columns, values = _moves(program, room > 0)
         return can_be_met(
             Entries(columns, rows, values),
+            self.residual,
             rounding(program.height) * self.residual_sizes,
             1 / (1 / room + program.apply(demand, magnitude=True)),
             lost,

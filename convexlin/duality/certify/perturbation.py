@@ -21,12 +21,14 @@ Magnitudes = Callable[[Array], Array]
 DENSE_WORK = 3e7  # rows × columns × the smaller of the two, up to which a dense Gram matrix is quicker
 
 
-def can_be_met(equations: Entries, errors: Array, room: Array, lost: Array) -> bool:
-    """Whether moves within `room` can cancel residuals up to `errors` in every independent equation.
+def can_be_met(equations: Entries, residuals: Array, errors: Array, room: Array, lost: Array) -> bool:
+    """Whether moves within `room` can cancel `residuals`, known up to `errors`, in each independent equation.
 
     In those units, that takes as many singular values above 1 as the equations have rank. An equation that
     repeats others is forgiven its error, unless its constant is `lost` in it.
     """
+    # Twice, because a slope and its weight draw on the same margin of their cone.
+    errors = 2 * errors * (1 + np.linalg.norm(residuals[errors > 0] / errors[errors > 0]))
     kept = (errors[equations.rows] > 0) & (room[equations.columns] > 0)
     rows, columns, values = (part[kept] for part in equations)
     moves = values / errors[rows]

@@ -170,6 +170,7 @@ class PrimalPoint:
         links = program.output_equations(outputs, slopes)
         return can_be_met(
             join([program.entries_in(tight), links._replace(rows=links.rows + program.height)]),
+            np.append(self.rows, np.zeros(outputs.sum())),
             rounding(program.width) * np.append(self.magnitudes * tight, column_sizes[outputs]),
             np.where(at_zero | (program.is_output & (column_sizes == 0)), 0.0, 1 / demand),
             np.append(self._lost, np.zeros(outputs.sum(), bool)),
