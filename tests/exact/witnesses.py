@@ -1,5 +1,6 @@
 """Whether a witness shows what its kind says. Each check yields what is wrong with it."""
 
+import re
 from fractions import Fraction
 from itertools import pairwise
 
@@ -62,13 +63,13 @@ def _better_point(case, witness):
     if not _is_feasible(case, x):
         yield "the better point is not feasible"
         return
-    value = total(model.objective, x)
+    value = claimed = total(model.objective, x)
     # A point that is wrong in one block alone may be too good in another, by a violation within tol.
-    parts = [
-        model.objective,
-        *(block.objective for block in model.blocks if "terms in" in witness.description),
-    ]
-    if case.point is not None and all(total(part, x) >= total(part, case.point) for part in parts):
+    if case.point is not None and "terms in" in witness.description and "…" not in witness.description:
+        named = re.split(r",? ", witness.description.partition("terms in ")[2])
+        moved = [name for v, names in case.spelling.layout.items() if v.name() in named for name in names]
+        claimed = total(model.objective, case.point | {name: x[name] for name in moved})
+    if case.point is not None and claimed >= total(model.objective, case.point):
         yield "the better point is no better"
     if not abs(case.sign * witness.amount - value) <= LAST_DIGITS * magnitude(model.objective, x):
         yield f"the better point's value is {case.sign * float(value)}, not {witness.amount}"

@@ -280,6 +280,16 @@ def test_a_weakly_infeasible_cone_has_no_farkas_ray(size):
     assert report.status == "infeasible" and report.dual_value <= 0 and report.strong_duality != "holds"
 
 
+@pytest.mark.parametrize("length", [0.0, 3.0])
+def test_a_cone_around_a_constant_joins_no_blocks(length):
+    x, y = scalars("xy")
+    problem = minimum((x - 1) ** 2 + 1e9 * y, cp.SOC(y - 1, cp.Constant([length])))
+    x.value, y.value = 1.1, 1 + length
+    assert cl.verify(problem).status == "not_optimal"
+    x.value = 1.0
+    assert cl.verify(problem).status == "optimal"
+
+
 def test_a_ray_improves_the_objective():
     x, y, z = scalars("xyz")
     report = cl.solve(minimum(x + z, x**2 <= y, z <= 1, x >= -1))

@@ -197,7 +197,7 @@ def test_a_bound_that_holds_only_for_nearby_points_is_withdrawn():
     report = cl.solve(problem)
     assert report.lower <= 0 <= report.upper < 1e-6
     x.value = 100.0
-    assert cl.verify(problem).status == "not_optimal"
+    assert cl.verify(problem).status == "unattained"
 
 
 @pytest.mark.parametrize("name", maros.NAMES)

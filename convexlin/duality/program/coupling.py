@@ -14,12 +14,16 @@ if TYPE_CHECKING:
 
 
 class Coupling:
-    """Each column and each row is assigned to one variable: its own, or one that it is made from."""
+    """Each column and each row is assigned to one variable: its own, or one that it is made from.
+
+    A function of constants is made from none. It joins no variables, and goes with the row that uses it.
+    """
 
     def __init__(self, program: Program) -> None:
         self.columns, self.rows = program.variables.copy(), np.zeros(program.height, int)
         self.count, links = int(self.columns.max(initial=0)) + 1, [np.zeros((2, 0), int)]
         self._blocks: dict[bytes, Array] = {}
+        constant, uses = np.zeros(program.width, bool), []
         for position, block in enumerate(program.blocks if self.count > 1 else ()):
             met, parts = [], list(block.arguments.parts)
             for p in block.arguments.products:
@@ -27,18 +31,20 @@ class Coupling:
                     parts.append(p.entries())
                 else:
                     met.append((p.rows, np.full(len(p.rows), variables.flat[0])))
-            met += [
-                (rows[values != 0], self.columns[columns[values != 0]]) for rows, columns, values in parts
-            ]
+            for rows, columns, values in parts:
+                varying = (values != 0) & ~constant[columns]
+                met.append((rows[varying], self.columns[columns[varying]]))
+                uses.append((block.rows.start + rows[constant[columns]], columns[constant[columns]]))
             is_term = position < len(program.terms)
             whole = not is_term and isinstance(block.cone, NegativeSemidefinite)  # type: ignore[union-attr]
             width = block.width if is_term else block.arguments.size if whole else 1  # type: ignore[union-attr]
-            owners = np.zeros(block.arguments.size // width, int)
+            owners = np.full(block.arguments.size // width, -1)
             for rows, variables in met:
                 owners[rows // width] = variables
-            self.rows[block.rows] = own = np.repeat(owners, width)
+            self.rows[block.rows] = own = np.repeat(owners.clip(min=0), width)
             if is_term:
-                self.columns[program.terms[position].outputs] = owners
+                outputs = program.terms[position].outputs
+                self.columns[outputs], constant[outputs] = owners.clip(min=0), owners < 0
             for rows, variables in met:
                 other = np.flatnonzero(own[rows] != variables)
                 links.append(
@@ -46,6 +52,10 @@ class Coupling:
                         [block.rows.start + rows[other], own[rows[other]] * self.count + variables[other]]
                     )
                 )
+        for rows, columns in uses[::-1] if constant.any() else ():
+            self.columns[columns] = self.rows[rows]
+            for term in program.terms:
+                self.rows[term.rows] = np.repeat(self.columns[term.outputs], term.width)
         self._rows, pairs = np.hstack(links)
         self._pairs, self._pair_of_link = np.unique(pairs, return_inverse=True)
 
