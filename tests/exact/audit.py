@@ -222,7 +222,8 @@ def _kkt(case):
             yield f"{label} holds, but its residual is {residual}"
     if case.tol < kkt.primal_feasibility < inf and all(c.holds(x) for c in case.model.constraints):
         yield f"the point is feasible, but the residual is {kkt.primal_feasibility}"
-    if max(overall) <= LAST_DIGITS and is_finite(case.model.optimum):
+    # A violation that is reported, however small, can be worth any amount.
+    if max(overall) <= LAST_DIGITS and not kkt.primal_feasibility and is_finite(case.model.optimum):
         error, room = case.value_errors[0]
         if error > room:
             yield f"all four residuals vanish, but the value is off by {float(error):.3g}"

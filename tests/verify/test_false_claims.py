@@ -290,6 +290,13 @@ def test_a_cone_around_a_constant_joins_no_blocks(length):
     assert cl.verify(problem).status == "optimal"
 
 
+def test_a_large_constant_hides_no_duality_gap():
+    x, y = scalars("xy")
+    problem = minimum(x + 1e12, cp.bmat([[0, x, 0], [x, y, 0], [0, 0, x + 1]]) >> 0)
+    report = cl.solve(problem)
+    assert (report.status, report.strong_duality, report.dual_attained) == ("optimal", "fails", None)
+
+
 def test_a_ray_improves_the_objective():
     x, y, z = scalars("xyz")
     report = cl.solve(minimum(x + z, x**2 <= y, z <= 1, x >= -1))

@@ -15,15 +15,20 @@ from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 
 
+def _beside_constants(program: Program) -> Array:
+    """For each column, the size at which it weighs as much as the constants in its rows."""
+    constants = program.offset_size
+    return 1 / program.adjoint(np.where(constants > 0, 1 / constants, 0.0), magnitude=True)
+
+
 def variable_scales(point: PrimalPoint) -> Array:
     """For each column, its variable's largest entry, or the size at which it matters beside the constants.
 
     That is at most 1, the user's own unit, so no far-away bound can raise it.
     """
-    program, constants = point.program, point.program.offset_size
-    beside_constants = 1 / program.adjoint(np.where(constants > 0, 1 / constants, 0.0), magnitude=True)
+    program = point.program
     scales = np.zeros(program.variables.max(initial=0) + 1)
-    own = np.where(program.is_output, 0.0, np.maximum(point.sizes, beside_constants))
+    own = np.where(program.is_output, 0.0, np.maximum(point.sizes, _beside_constants(program)))
     np.maximum.at(scales, program.variables, own)
     scales = np.minimum(np.nan_to_num(scales, nan=1.0), 1.0)[program.variables]
     for hidden in program.hidden_columns:  # these are no larger than the arguments that they stand for
@@ -128,14 +133,15 @@ class Bracket:
             lower = self._rows_by_block(dual.program, dual.multipliers * dual.program.offset)
             lower -= self.by_block(dual.conjugates, -program.constant)
             terms = self._rows_by_block(dual.program, dual.multiplier_sizes * dual.program.offset_size)
-            terms += self.by_block(dual.conjugate_sizes, program.constant_size)
-            below = WIDENING * terms
+            below = WIDENING * (terms + self.by_block(dual.conjugate_sizes, program.constant_size))
+            own = np.minimum(own, below)
+            terms += self.by_block(np.abs(dual.conjugates), program.constant_size)
             if point is not None:  # the optimum is taken to lie no farther out than this point
                 below += self.by_block((WIDENING * dual.residual_sizes + np.abs(dual.residual)) * point.sizes)
         lower, upper = np.fmax(lower - below, -np.inf), np.fmin(upper + above, np.inf)
         if not self._separates:  # no block can gain more than the whole can
             lower[:-1] = upper[:-1] - (upper[-1] - lower[-1])
-        return Bounds(lower, upper, np.minimum(above, below), np.minimum(own, WIDENING * terms), terms)
+        return Bounds(lower, upper, np.minimum(above, below), own * (dual is not None), terms)
 
     @property
     def crossed(self) -> bool:
@@ -152,8 +158,13 @@ class Bracket:
         """The unit of the tolerance: the optimum, or near zero a share of its terms, up to the user's 1."""
         if self.point is None or self.magnitude.min() >= 1:
             return self.magnitude
-        costs = np.abs(self.program.cost)
-        terms = self.by_block(costs * with_outputs(self.point, self.point.sizes))
+        costs, sizes = np.abs(self.program.cost), self.point.sizes
+        if sizes.max(initial=0.0) > 1:  # a point so far out that the constants are lost must not buy a pass
+            variables, reach = self.program.variables, np.full(self.program.variables.max() + 1, np.inf)
+            own = ~self.program.is_output
+            np.minimum.at(reach, variables[own], _beside_constants(self.point.program)[own] / LOST)
+            sizes = np.fmin(sizes, np.maximum(reach[variables], 1.0))
+        terms = self.by_block(costs * with_outputs(self.point, sizes))
         if not self.magnitude.all():  # every term may vanish, and then the lightest one sets the unit
             lightest, priced = np.full(len(terms), np.inf), np.flatnonzero(costs)
             sizes = (costs * variable_scales(self.point))[priced]
@@ -163,7 +174,7 @@ class Bracket:
                 sizes,
             )
             lightest[-1] = lightest.min()
-            terms = np.where(self.magnitude > 0, terms, np.max([terms, lightest, self.bounds.terms], axis=0))
+            terms = np.where(self.magnitude > 0, terms, np.maximum(terms, lightest))
         return np.maximum(self.magnitude, np.minimum(NEAR_ZERO * terms, 1.0))
 
     def allowance(self, tol: float, rounding: Array | None = None) -> Array:
@@ -171,7 +182,9 @@ class Bracket:
         forgiven, inherent = CLEAR * self.bounds.rounding, self.bounds.inherent
         if rounding is not None:
             forgiven, inherent = forgiven + rounding, np.minimum(inherent, CLEAR * rounding)
-        most = np.maximum(MOST_FORGIVEN * self.scale, CLEAR * inherent)
+        # Where the objective's terms vanish, the dual's still round. They excuse that, and nothing more.
+        cancelling = np.where(self.magnitude > 0, 0.0, np.minimum(NEAR_ZERO * self.bounds.terms, 1.0))
+        most = np.maximum(MOST_FORGIVEN * np.maximum(self.scale, cancelling), CLEAR * inherent)
         return tol * self.scale + np.minimum(forgiven, most)
 
     def closed(self, tol: float) -> bool:

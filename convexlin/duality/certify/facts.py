@@ -205,8 +205,9 @@ def _with_face(facts: Facts, face: Face, certificates: Certificates, tol: float)
         return replace(facts, dual_attained=False)
     assert face.first_order is not None
     linear, allowance = establish(face.first_order, certificates.first_order, tol), bracket.allowance(tol)[-1]
-    if linear.slater == "holds" and linear.bracket.lower >= bracket.upper - allowance:
-        return replace(facts, dual_attained=True, dual_lower=max(facts.dual_lower, linear.bracket.lower))
+    tangents = Bracket(program, bracket.point, linear.bracket.dual, bracket.prices)
+    if linear.slater == "holds" and tangents.closed(tol):
+        return replace(facts, dual_attained=True, dual_lower=max(facts.dual_lower, tangents.lower))
     if linear.bracket.point is not None:
         share = face.smooth_share(*(PrimalPoint(program, p.z) for p in (bracket.point, linear.bracket.point)))
         if share**2 * (bracket.lower - linear.bracket.upper) > allowance:

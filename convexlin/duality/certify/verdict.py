@@ -13,7 +13,7 @@ from convexlin.duality.certify.claims import Finding, Status
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.facts import Facts, establish, evaluated_dual
 from convexlin.duality.certify.primal import PrimalPoint
-from convexlin.duality.certify.tolerances import rounding
+from convexlin.duality.certify.tolerances import CLEAR, rounding
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 
@@ -196,8 +196,11 @@ def _verdict(
 
 def _strong_duality(facts: Facts, lower: float, upper: float, tol: float) -> tuple[Finding, float]:
     """Whether p* = d*, and a lower bound on d*."""
-    allowance = facts.bracket.allowance(tol)[-1] if np.isfinite([lower, upper]).all() else 0.0
-    if facts.gapless or facts.dual_lower >= upper - allowance:
+    # A large constant or block must not hide the gap of a small one.
+    bracket, finite = facts.bracket, np.isfinite([lower, upper]).all()
+    allowance = bracket.allowance(tol).min() + CLEAR * bracket.bounds.inherent[-1] if finite else 0.0
+    by_block = facts.dual_attained or (facts.dual_lower >= lower and bracket.closed(tol))
+    if facts.gapless or by_block or facts.dual_lower >= upper - allowance:
         return "holds", lower if facts.gapless else min(facts.dual_lower, lower)
     return "fails" if facts.dual_upper < lower - allowance else "unknown", min(facts.dual_lower, lower)
 
