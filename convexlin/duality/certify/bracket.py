@@ -16,9 +16,15 @@ from convexlin.duality.program.program import Program
 
 
 def _beside_constants(program: Program) -> Array:
-    """For each column, the size at which it weighs as much as the constants in its rows."""
+    """For each column, the size at which it weighs as much as the constants in its rows, or around its norm."""
     constants = program.offset_size
-    return 1 / program.adjoint(np.where(constants > 0, 1 / constants, 0.0), magnitude=True)
+    inverse = program.adjoint(np.where(constants > 0, 1 / constants, 0.0), magnitude=True)
+    for term in program.terms[::-1]:
+        rule, outer = term.rule, inverse[term.outputs]
+        if rule.vanishes and rule.curved and rule.degree and outer.any():
+            inner = (outer * rule.size(np.ones((len(outer), term.width)))) ** (1 / rule.degree)
+            inverse += term.arguments.adjoint(np.repeat(inner, term.width), program.width, magnitude=True)
+    return 1 / inverse
 
 
 def variable_scales(point: PrimalPoint) -> Array:
