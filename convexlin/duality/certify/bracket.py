@@ -16,7 +16,7 @@ from convexlin.duality.program.program import Program
 
 
 def _beside_constants(program: Program) -> Array:
-    """For each column, the size at which it weighs as much as the constants in its rows, or around its norm."""
+    """For each column, the size at which it weighs as much as the constants in its rows or on its norm."""
     constants = program.offset_size
     inverse = program.adjoint(np.where(constants > 0, 1 / constants, 0.0), magnitude=True)
     for term in program.terms[::-1]:
