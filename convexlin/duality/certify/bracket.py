@@ -15,18 +15,6 @@ from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 
 
-def _beside_constants(program: Program) -> Array:
-    """For each column, the size at which it weighs as much as the constants in its rows or on its norm."""
-    constants = program.offset_size
-    inverse = program.adjoint(np.where(constants > 0, 1 / constants, 0.0), magnitude=True)
-    for term in program.terms[::-1]:
-        rule, outer = term.rule, inverse[term.outputs]
-        if rule.vanishes and rule.curved and rule.degree and outer.any():
-            inner = (outer * rule.size(np.ones((len(outer), term.width)))) ** (1 / rule.degree)
-            inverse += term.arguments.adjoint(np.repeat(inner, term.width), program.width, magnitude=True)
-    return 1 / inverse
-
-
 def variable_scales(point: PrimalPoint) -> Array:
     """For each column, its variable's largest entry, or the size at which it matters beside the constants.
 
@@ -34,7 +22,7 @@ def variable_scales(point: PrimalPoint) -> Array:
     """
     program = point.program
     scales = np.zeros(program.variables.max(initial=0) + 1)
-    own = np.where(program.is_output, 0.0, np.maximum(point.sizes, _beside_constants(program)))
+    own = np.where(program.is_output, 0.0, np.maximum(point.sizes, program.beside_constants))
     np.maximum.at(scales, program.variables, own)
     scales = np.minimum(np.nan_to_num(scales, nan=1.0), 1.0)[program.variables]
     for hidden in program.hidden_columns:  # these are no larger than the arguments that they stand for
@@ -124,7 +112,7 @@ class Bracket:
     @cached_property
     def bounds(self) -> Bounds:
         point, dual, program = self.point, self.dual, self.program
-        lower, upper, above, below, own, terms = np.zeros((6, self.count + 1))
+        lower, upper, above, below, own, inherent, terms = np.zeros((7, self.count + 1))
         lower, upper = lower - np.inf, upper + np.inf
         if point is not None:
             upper, own = self.values(point)
@@ -140,14 +128,14 @@ class Bracket:
             lower -= self.by_block(dual.conjugates, -program.constant)
             terms = self._rows_by_block(dual.program, dual.multiplier_sizes * dual.program.offset_size)
             below = WIDENING * (terms + self.by_block(dual.conjugate_sizes, program.constant_size))
-            own = np.minimum(own, below)
+            inherent = np.minimum(own, below)
             terms += self.by_block(np.abs(dual.conjugates), program.constant_size)
             if point is not None:  # the optimum is taken to lie no farther out than this point
                 below += self.by_block((WIDENING * dual.residual_sizes + np.abs(dual.residual)) * point.sizes)
         lower, upper = np.fmax(lower - below, -np.inf), np.fmin(upper + above, np.inf)
         if not self._separates:  # no block can gain more than the whole can
             lower[:-1] = upper[:-1] - (upper[-1] - lower[-1])
-        return Bounds(lower, upper, np.minimum(above, below), own * (dual is not None), terms)
+        return Bounds(lower, upper, np.minimum(above, below), inherent, terms)
 
     @property
     def crossed(self) -> bool:
@@ -168,7 +156,7 @@ class Bracket:
         if sizes.max(initial=0.0) > 1:  # a point so far out that the constants are lost must not buy a pass
             variables, reach = self.program.variables, np.full(self.program.variables.max() + 1, np.inf)
             own = ~self.program.is_output
-            np.minimum.at(reach, variables[own], _beside_constants(self.point.program)[own] / LOST)
+            np.minimum.at(reach, variables[own], self.point.program.beside_constants[own] / LOST)
             sizes = np.fmin(sizes, np.maximum(reach[variables], 1.0))
         terms = self.by_block(costs * with_outputs(self.point, sizes))
         if not self.magnitude.all():  # every term may vanish, and then the lightest one sets the unit

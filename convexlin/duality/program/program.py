@@ -246,6 +246,18 @@ class Program:
         return result
 
     @cached_property
+    def beside_constants(self) -> Array:
+        """For each column, the size at which it rivals the constants in its rows or on its norm."""
+        constants = self.offset_size
+        inverse = self.adjoint(np.where(constants > 0, 1 / constants, 0.0), magnitude=True)
+        for term in self.terms[::-1]:
+            rule, outer = term.rule, inverse[term.outputs]
+            if rule.vanishes and rule.curved and rule.degree and outer.any():
+                inner = (outer * rule.size(np.ones((len(outer), term.width)))) ** (1 / rule.degree)
+                inverse += term.arguments.adjoint(np.repeat(inner, term.width), self.width, magnitude=True)
+        return 1 / inverse
+
+    @cached_property
     def coupling(self) -> Coupling:
         return Coupling(self)
 
