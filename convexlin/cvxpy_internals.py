@@ -1,4 +1,4 @@
-"""What needs cvxpy's non-public API. tests/duality/dualize/test_cvxpy_facts.py pins what it assumes."""
+"""What needs cvxpy's non-public API. tests/cvxpy_internals pins what it assumes."""
 
 from __future__ import annotations
 

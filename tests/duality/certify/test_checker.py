@@ -17,7 +17,7 @@ from convexlin.duality.certify.certificates import Certificates, ExposingVector
 from convexlin.duality.certify.facts import establish
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.search import strategies
-from tests.duality.verify.test_hard_cases import EVERY_CASE, WITHOUT_SLATER, gap_matrix, minimise
+from tests.duality.search.test_hard_cases import EVERY_CASE, WITHOUT_SLATER, gap_matrix, minimise
 from tests.exact.campaign import audit
 
 pytestmark = pytest.mark.filterwarnings("ignore")
