@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from sklearn.datasets import load_breast_cancer
 
-from convexlin.display.fit import history_text
-from convexlin.display.report import report_text
+from convexlin.cli.text import history_text
+from convexlin.duality.printing.report import report_text
 from convexlin.duality.report import Status
 from convexlin.estimators.svm import SVM
 

@@ -19,7 +19,7 @@ from convexlin.cli.reading.dataset import Dataset
 from convexlin.cli.reading.files import read_dataset
 from convexlin.cli.request import Request
 from convexlin.cli.result import fit_and_verify
-from convexlin.display.fit import fit_text
+from convexlin.cli.text import fit_text
 from convexlin.display.tables import printable
 
 

@@ -8,11 +8,12 @@ from typing import Any
 from convexlin.cli.mathematics import mathematics
 from convexlin.cli.pictures import pictures_html
 from convexlin.cli.result import Result
-from convexlin.display.conflict import conflict_headline, conflict_rows, relaxation_text
-from convexlin.display.fit import coefficient_notes, coefficient_rows, overview_rows
+from convexlin.cli.text import coefficient_notes, coefficient_rows, overview_rows
 from convexlin.display.html import html_text, notice_html
 from convexlin.display.page import grid_html, page_html, pairs_html
-from convexlin.display.report import (
+from convexlin.display.tables import number
+from convexlin.duality.printing.conflict import conflict_headline, conflict_rows, relaxation_text
+from convexlin.duality.printing.report import (
     DIGITS,
     NO_OPTIMUM_COLOUR,
     VERDICT_COLOURS,
@@ -21,7 +22,6 @@ from convexlin.display.report import (
     summary_rows,
     witness_parts,
 )
-from convexlin.display.tables import number
 
 OF_THE_DUAL = (
     "With a kernel the fit is checked as a point α of the dual problem. Slater's condition and the table of "

@@ -15,12 +15,13 @@ from convexlin import deadline
 from convexlin.blas import serial_blas
 from convexlin.dispatch.memory import Memory, recall, remember
 from convexlin.dispatch.named import run_named
-from convexlin.dispatch.reduced import solve_any
+from convexlin.dispatch.reduced.route import solve_any
 from convexlin.dispatch.specialised import start_specialised, with_meeting_hulls
 from convexlin.dispatch.state import write
 from convexlin.dispatch.structure.recognise import recognise
 from convexlin.dispatch.verify import verify_convex
 from convexlin.duality.certify.verdict import decide_best
+from convexlin.duality.problem.support import require_supported
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report
 from convexlin.duality.reporting import make_report
@@ -28,7 +29,6 @@ from convexlin.duality.search import log
 from convexlin.duality.search.refinement import GapRefinement
 from convexlin.duality.search.strategies import Search, run
 from convexlin.duality.search.warm_start import WarmStart
-from convexlin.duality.support import require_supported
 from convexlin.duality.verify import check_tolerance, leave_evidence
 
 

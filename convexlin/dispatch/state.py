@@ -9,7 +9,7 @@ from typing import Any
 import cvxpy as cp
 
 from convexlin.cvxpy_internals import write_back
-from convexlin.duality.labels import constraint_labels, variable_names
+from convexlin.duality.problem.labels import constraint_labels, variable_names
 from convexlin.duality.report import Report, Status
 
 _STATUS = {Status.OPTIMAL: cp.OPTIMAL, Status.INFEASIBLE: cp.INFEASIBLE, Status.UNBOUNDED: cp.UNBOUNDED}

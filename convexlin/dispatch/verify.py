@@ -5,7 +5,7 @@ from __future__ import annotations
 import cvxpy as cp
 
 from convexlin.blas import serial_blas
-from convexlin.dispatch.reduced import verify_any
+from convexlin.dispatch.reduced.route import verify_any
 from convexlin.dispatch.specialised import start_specialised, with_meeting_hulls
 from convexlin.dispatch.structure.recognise import recognise
 from convexlin.duality.program.translation import Translation

@@ -11,14 +11,11 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.perspective import PerspectiveAtom
+from cvxpy.atoms.suppfunc import SuppFuncAtom
+from cvxpy.transforms.partial_optimize import PartialProblem
 
-from convexlin.cvxpy_internals import (
-    PartialProblem,
-    PerspectiveAtom,
-    SuppFuncAtom,
-    conic_form,
-    hidden_variables,
-)
+from convexlin.cvxpy_internals import conic_form, hidden_variables
 from convexlin.deadline import run_stoppably
 from convexlin.duality.certify.verdict import Verdict, decide_best
 from convexlin.duality.program.affine import Array

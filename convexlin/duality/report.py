@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from convexlin.display.report import conflict_html, conflict_text, report_html, report_text
 from convexlin.duality.certify.claims import Finding, Status
+from convexlin.duality.printing.report import conflict_html, conflict_text, report_html, report_text
 from convexlin.stored import Stored
 
 if TYPE_CHECKING:

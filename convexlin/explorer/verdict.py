@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from convexlin.display.html import NO_MATH, html_text, notice_html, table_html
-from convexlin.display.report import NO_OPTIMUM_COLOUR, VERDICT_COLOURS, kkt_rows, residual_number
 from convexlin.display.tables import number
+from convexlin.duality.printing.report import NO_OPTIMUM_COLOUR, VERDICT_COLOURS, kkt_rows, residual_number
 from convexlin.duality.report import KKT, Report, Status
 from convexlin.estimators.lda import LDA
 from convexlin.estimators.logistic import LogisticRegression

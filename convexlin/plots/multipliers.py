@@ -14,13 +14,13 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import AutoLocator
 
 from convexlin.cvxpy_internals import values_preserved
-from convexlin.dispatch.perturbation import perturbation as optima
 from convexlin.dispatch.solve import solve
 from convexlin.display.palette import BLUE, INK, VERMILION
-from convexlin.duality.labels import constraint_labels, variable_names
 from convexlin.duality.lagrangian import lagrangian
+from convexlin.duality.problem.labels import constraint_labels, variable_names
 from convexlin.duality.report import Report, Status
 from convexlin.plots.style import axes, key, legend, literal
+from convexlin.study.perturbation import perturbation as optima
 
 STEPS = 41
 MARK: dict[str, Any] = {"marker": "o", "color": INK, "linestyle": "none", "zorder": 4, "clip_on": False}

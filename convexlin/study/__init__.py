@@ -1,1 +1,1 @@
-"""What the multipliers mean: the path of an SVM in C, and the role of each of its points."""
+"""Questions about a solved problem: its prices, its solvers, and an SVM's path and points."""

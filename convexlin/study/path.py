@@ -10,7 +10,6 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from convexlin.blas import serial_blas
-from convexlin.display.svm import path_html, path_text
 from convexlin.estimators.svm import inseparable, row_costs
 from convexlin.estimators.svm_pairs import Pair, class_pairs
 from convexlin.inputs.kernels import Kernel, resolve_kernel, squared_norms
@@ -24,6 +23,7 @@ from convexlin.solvers.svm.path import INSIDE, ON, OUTSIDE, trace_path
 from convexlin.solvers.svm.rows import CopiedRows
 from convexlin.solvers.svm.solution import SVMSolution, spread
 from convexlin.stored import Stored
+from convexlin.study.printing.svm import path_html, path_text
 
 MAX_LINEAR_ROWS = 20_000
 MAX_KERNEL_ROWS = 5_000

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from convexlin.display.svm import points_html, points_text
 from convexlin.estimators.svm import SVM, row_costs
 from convexlin.estimators.svm_pairs import Pair
 from convexlin.inputs.arrays import Matrix, as_dense
@@ -17,6 +16,7 @@ from convexlin.inputs.kernels import Kernel
 from convexlin.solvers.svm.uniqueness import alpha_ranges
 from convexlin.solvers.svm.working_set import gram_features
 from convexlin.stored import Stored
+from convexlin.study.printing.svm import points_html, points_text
 
 ROLES = ("outside", "on", "inside", "misclassified")
 MAX_MARGIN_ROWS = 5_000

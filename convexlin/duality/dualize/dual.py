@@ -12,8 +12,8 @@ from convexlin.duality.dualize.derivation import derivation_steps
 from convexlin.duality.dualize.linear.render import render
 from convexlin.duality.dualize.recovery import primal_values
 from convexlin.duality.dualize.reduced import Reduced, Written
-from convexlin.duality.labels import variable_names
-from convexlin.duality.support import require_supported
+from convexlin.duality.problem.labels import variable_names
+from convexlin.duality.problem.support import require_supported
 from convexlin.stored import Stored
 
 

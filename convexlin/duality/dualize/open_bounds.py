@@ -20,7 +20,7 @@ from scipy import sparse
 from convexlin.cvxpy_internals import given_name
 from convexlin.duality.dualize.linear.form import Form
 from convexlin.duality.dualize.writer import Writer
-from convexlin.duality.infinite_bounds import EXTREMA, INFINITE_DATA
+from convexlin.duality.problem.infinite_bounds import EXTREMA, INFINITE_DATA
 from convexlin.stored import Stored
 
 PRODUCTS = (BinaryOperator, cp.kron, cp.conv, cp.convolve)  # their constants are coefficients

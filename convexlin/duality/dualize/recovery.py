@@ -11,13 +11,13 @@ from collections import defaultdict
 import cvxpy as cp
 import numpy as np
 
-from convexlin.duality.attributes import is_symmetric_variable
 from convexlin.duality.dualize.elimination import Pivot
 from convexlin.duality.dualize.linear.form import Form, Multiplier, Term
 from convexlin.duality.dualize.linear.render import render
 from convexlin.duality.dualize.linear.scalar import Scalar
 from convexlin.duality.dualize.reduced import Reduced, Written
 from convexlin.duality.dualize.sweep import Sweep
+from convexlin.duality.problem.attributes import is_symmetric_variable
 from convexlin.duality.program.affine_atoms import dense
 
 

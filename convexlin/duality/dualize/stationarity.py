@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import cvxpy as cp
 import numpy as np
 
-from convexlin.duality.attributes import is_symmetric_variable
 from convexlin.duality.dualize.linear import operators as op
 from convexlin.duality.dualize.linear.assembly import scatter
 from convexlin.duality.dualize.linear.form import Form, Multiplier, Term
 from convexlin.duality.dualize.linear.parts import by_parts
 from convexlin.duality.dualize.linear.render import render
 from convexlin.duality.dualize.linear.symmetry import is_symmetric
+from convexlin.duality.problem.attributes import is_symmetric_variable
 
 
 @dataclass(frozen=True, eq=False)

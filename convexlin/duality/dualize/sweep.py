@@ -26,7 +26,6 @@ from convexlin.display.loops.rolling import with_arguments
 from convexlin.duality.atoms.cones import CONES, sides
 from convexlin.duality.atoms.conjugate_rule import ConjugateRule
 from convexlin.duality.atoms.table import look_up, rule_for, simpler_form, slack_form
-from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
 from convexlin.duality.dualize.adjoints import ADJOINTS
 from convexlin.duality.dualize.linear.form import Form, Multiplier
 from convexlin.duality.dualize.linear.operators import symmetric_part
@@ -35,9 +34,10 @@ from convexlin.duality.dualize.loops import Loops
 from convexlin.duality.dualize.open_bounds import has_open_piece, with_finite_bounds, zero_where_open
 from convexlin.duality.dualize.squares import GATHERED, Square, as_square, to_gather
 from convexlin.duality.dualize.writer import Writer
-from convexlin.duality.infinite_bounds import without_infinities
-from convexlin.duality.labels import attribute_label, constraint_labels, variable_names
-from convexlin.duality.support import UnsupportedProblem
+from convexlin.duality.problem.attributes import attribute_constraints, is_symmetric_variable
+from convexlin.duality.problem.infinite_bounds import without_infinities
+from convexlin.duality.problem.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.problem.support import UnsupportedProblem
 
 Context = tuple[str, Place | None]  # where the sweep stood: a label, and a place in a loop
 

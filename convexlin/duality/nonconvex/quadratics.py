@@ -14,9 +14,9 @@ from convexlin.duality.atoms.cones import Zero
 from convexlin.duality.certify.tolerances import rounding
 from convexlin.duality.nonconvex.collinearity import collinear_columns
 from convexlin.duality.nonconvex.reading import Reading
+from convexlin.duality.problem.support import check_coefficients
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.translation import Translation
-from convexlin.duality.support import check_coefficients
 from convexlin.inputs.arrays import as_dense
 
 SMALL = 20_000  # entries, below which a dense matrix is quicker than a sparse one

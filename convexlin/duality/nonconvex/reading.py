@@ -13,11 +13,11 @@ from cvxpy.constraints import Equality, Inequality
 
 from convexlin.cvxpy_internals import rewritten, solved_exponent
 from convexlin.display.algebra.patterns import is_matmul, uniform_value
-from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
 from convexlin.duality.dualize.linear.scalar import reshaped
 from convexlin.duality.dualize.linear.symmetry import is_symmetric
-from convexlin.duality.labels import attribute_label, constraint_labels, variable_names
-from convexlin.duality.support import UnsupportedProblem
+from convexlin.duality.problem.attributes import attribute_constraints, is_symmetric_variable
+from convexlin.duality.problem.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.problem.support import UnsupportedProblem
 from convexlin.inputs.limits import MAX_ENTRIES, MAX_SEMIDEFINITE_ORDER
 
 

@@ -11,9 +11,9 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
+from convexlin.duality.problem.support import check_coefficients
 from convexlin.duality.program.entries import Entries, entries_of, join
 from convexlin.duality.program.products import Data, Product
-from convexlin.duality.support import check_coefficients
 
 Array = np.ndarray
 

@@ -23,9 +23,9 @@ from cvxpy.atoms.affine.vstack import Vstack
 from cvxpy.atoms.affine.wraps import Wrap
 from scipy import sparse
 
+from convexlin.duality.problem.support import check_coefficients
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.products import Data
-from convexlin.duality.support import check_coefficients
 from convexlin.inputs.arrays import as_dense
 from convexlin.inputs.limits import MAX_ENTRIES
 

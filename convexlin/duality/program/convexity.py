@@ -13,9 +13,9 @@ from cvxpy.settings import EIGVAL_TOL
 from scipy import sparse
 from scipy.linalg.lapack import dpotrf
 
+from convexlin.duality.problem.support import UnsupportedProblem
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import entries_of
-from convexlin.duality.support import UnsupportedProblem
 
 INDEFINITE = 1e-12  # of the trace, after scaling by the diagonal: a lower eigenvalue is more than rounding
 COARSEST = 1e-5  # of a diagonal entry: the most that rounding to a few decimals is taken to have changed

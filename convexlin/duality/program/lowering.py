@@ -14,9 +14,10 @@ import cvxpy as cp
 import numpy as np
 
 from convexlin.cvxpy_internals import conic_form
-from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
-from convexlin.duality.infinite_bounds import EXTREMA
-from convexlin.duality.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.problem.attributes import attribute_constraints, is_symmetric_variable
+from convexlin.duality.problem.infinite_bounds import EXTREMA
+from convexlin.duality.problem.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.problem.support import UnsupportedProblem, require_supported
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.affine_atoms import AFFINE_ATOMS, Lower, dense, positions
 from convexlin.duality.program.assembly import Assembly, Reshaped
@@ -24,7 +25,6 @@ from convexlin.duality.program.constraints import CONSTRAINTS, Lowered
 from convexlin.duality.program.convex_atoms import CONVEX_ATOMS, equivalent
 from convexlin.duality.program.epigraphs import EPIGRAPHS, domain
 from convexlin.duality.program.program import Program
-from convexlin.duality.support import UnsupportedProblem, require_supported
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from convexlin.duality.problem.support import check_coefficients
 from convexlin.duality.program.entries import Array, Entries, entries_of
-from convexlin.duality.support import check_coefficients
 
 BLOCK_ENTRIES = 50_000  # of a dense matrix, which stay in cache between two uses
 THIN = (2, 3)  # so few columns are quicker one at a time than by a product that first repacks the matrix

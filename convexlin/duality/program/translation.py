@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from convexlin.cvxpy_internals import values_preserved
-from convexlin.duality.infinite_bounds import INFINITE_DATA
-from convexlin.duality.labels import unique
+from convexlin.duality.problem.infinite_bounds import INFINITE_DATA
+from convexlin.duality.problem.labels import unique
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.affine_atoms import dense
 from convexlin.duality.program.constraints import Lowered

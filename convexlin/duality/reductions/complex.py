@@ -16,10 +16,10 @@ from cvxpy.constraints import Equality
 from cvxpy.expressions.leaf import Leaf
 
 from convexlin.cvxpy_internals import given_name, parts, real_parts
-from convexlin.duality.attributes import attribute_constraints
-from convexlin.duality.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.problem.attributes import attribute_constraints
+from convexlin.duality.problem.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.problem.support import UnsupportedProblem
 from convexlin.duality.program.affine import Array
-from convexlin.duality.support import UnsupportedProblem
 from convexlin.inputs.arrays import as_dense
 from convexlin.stored import Stored
 

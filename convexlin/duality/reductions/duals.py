@@ -15,14 +15,14 @@ from convexlin.display.problem import Section, problem_sections
 from convexlin.display.statements import Displayed, Typeset, remark
 from convexlin.duality.dualize.dual import Dual
 from convexlin.duality.dualize.reduced import DualProblem
-from convexlin.duality.labels import variable_names
 from convexlin.duality.nonconvex.dual import QuadraticDual
 from convexlin.duality.nonconvex.reading import NotQuadratic
+from convexlin.duality.problem.labels import variable_names
+from convexlin.duality.problem.support import ComplexProblem, NotDCP, require_supported
 from convexlin.duality.reductions.complex import RealForm, part_labels
 from convexlin.duality.reductions.duffin import product_of_powers
 from convexlin.duality.reductions.geometric import LogForm
 from convexlin.duality.reductions.hermitian import as_hermitian, symmetric_twin
-from convexlin.duality.support import ComplexProblem, NotDCP, require_supported
 
 HERMITIAN = "the matrices are Hermitian, and are solved for in real and imaginary parts"
 

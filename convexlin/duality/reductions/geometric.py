@@ -17,9 +17,9 @@ from cvxpy.constraints import Equality, Inequality
 
 from convexlin.cvxpy_internals import given_name, infimum, logarithm
 from convexlin.display.algebra.patterns import is_matmul, uniform_value
-from convexlin.duality.attributes import attribute_constraints
-from convexlin.duality.labels import attribute_label, constraint_labels, variable_names
-from convexlin.duality.support import UnsupportedProblem, require_real
+from convexlin.duality.problem.attributes import attribute_constraints
+from convexlin.duality.problem.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.problem.support import UnsupportedProblem, require_real
 
 
 class LogForm:

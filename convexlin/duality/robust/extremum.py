@@ -11,9 +11,9 @@ from cvxpy.atoms.affine.wraps import Wrap, nonneg_wrap
 
 from convexlin.cvxpy_internals import solved_exponent
 from convexlin.display.algebra.patterns import is_matmul
+from convexlin.duality.problem.support import UnsupportedProblem
 from convexlin.duality.robust.supremum import Counterpart, Supremum
 from convexlin.duality.robust.uncertainty import ENTRYWISE, Uncertainty, row
-from convexlin.duality.support import UnsupportedProblem
 
 
 class Extremum:

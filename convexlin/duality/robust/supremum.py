@@ -17,8 +17,8 @@ from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from convexlin.cvxpy_internals import free_variables, infimum, parts, rewritten
 from convexlin.display.algebra.patterns import is_matmul
 from convexlin.duality.dualize.dual import Dual
+from convexlin.duality.problem.support import UnsupportedProblem
 from convexlin.duality.robust.uncertainty import Uncertainty
-from convexlin.duality.support import UnsupportedProblem
 
 
 @dataclass(frozen=True, eq=False)

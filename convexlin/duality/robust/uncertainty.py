@@ -21,8 +21,8 @@ from cvxpy.constraints import Equality, Inequality
 
 from convexlin.cvxpy_internals import free_variables, parts, rewritten, values_preserved
 from convexlin.display.algebra.patterns import factors, is_matmul
-from convexlin.duality.attributes import attribute_constraints, is_symmetric_variable
 from convexlin.duality.inner import solve_inner
+from convexlin.duality.problem.attributes import attribute_constraints, is_symmetric_variable
 from convexlin.duality.report import Status
 
 ENTRYWISE = (Elementwise, cp.AddExpression, NegExpression, cp.multiply, DivExpression)

@@ -23,11 +23,11 @@ from convexlin.cvxpy_internals import (
 from convexlin.display.algebra.patterns import unwrapped
 from convexlin.display.statements import Displayed, Page, Typeset, remark
 from convexlin.duality.certify.claims import Finding, Status
+from convexlin.duality.problem.support import UnsupportedProblem, require_real, require_supported
 from convexlin.duality.program.translation import held_value
 from convexlin.duality.robust.extremum import Extremum
 from convexlin.duality.robust.supremum import Counterpart
 from convexlin.duality.robust.uncertainty import Uncertainty
-from convexlin.duality.support import UnsupportedProblem, require_real, require_supported
 from convexlin.quiet import silenced
 from convexlin.stored import Stored
 

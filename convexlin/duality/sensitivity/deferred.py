@@ -18,8 +18,8 @@ import numpy as np
 
 from convexlin import deadline
 from convexlin.blas import serial_blas
-from convexlin.display.report import UNEXAMINED
 from convexlin.duality.certify.verdict import Verdict
+from convexlin.duality.printing.report import UNEXAMINED
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 from convexlin.duality.program.translation import Translation

@@ -16,15 +16,19 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap
+from cvxpy.atoms.perspective import PerspectiveAtom
+from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.transforms.indicator import indicator
+from cvxpy.transforms.partial_optimize import PartialProblem
 from scipy import sparse
 
-from convexlin.cvxpy_internals import PartialProblem, PerspectiveAtom, SuppFuncAtom, conic_form
-from convexlin.duality.attributes import is_symmetric_variable
+from convexlin.cvxpy_internals import conic_form
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.tolerances import CLEAR
-from convexlin.duality.labels import attribute_label, unique
+from convexlin.duality.problem.attributes import is_symmetric_variable
+from convexlin.duality.problem.labels import attribute_label, unique
+from convexlin.duality.problem.support import UnsupportedProblem
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 from convexlin.duality.program.translation import Translation
@@ -36,7 +40,6 @@ from convexlin.duality.sensitivity.optimum import Optimum, refined
 from convexlin.duality.sensitivity.polyhedron import spanning_vector
 from convexlin.duality.sensitivity.prices import Multipliers
 from convexlin.duality.sensitivity.tangents import Tangents, TooLarge
-from convexlin.duality.support import UnsupportedProblem
 from convexlin.duality.verify import proposed_dual
 
 # The atoms that are convex only while an argument is constant, and those that hide a problem.

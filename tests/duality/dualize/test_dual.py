@@ -11,8 +11,8 @@ from pytest import approx
 from scipy import sparse
 
 import convexlin as cl
-from convexlin.duality import support
-from convexlin.duality.support import UnsupportedProblem
+from convexlin.duality.problem import support
+from convexlin.duality.problem.support import UnsupportedProblem
 from tests import maros
 from tests.duality.dualize.checks import check_dual, solved
 from tests.duality.dualize.generator import Generator

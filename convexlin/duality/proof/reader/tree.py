@@ -12,8 +12,8 @@ from cvxpy.constraints import Equality, Inequality
 from cvxpy.expressions.leaf import Leaf
 from scipy import sparse
 
-from convexlin.duality.attributes import attribute_constraints
-from convexlin.duality.labels import attribute_label, constraint_labels, unique, variable_names
+from convexlin.duality.problem.attributes import attribute_constraints
+from convexlin.duality.problem.labels import attribute_label, constraint_labels, unique, variable_names
 from convexlin.duality.proof.checker.exact import ONE, ZERO, Linear, Unprovable
 from convexlin.duality.proof.checker.statement import Block, Statement
 from convexlin.duality.proof.reader.affine import affine_atom, array_of

@@ -12,9 +12,9 @@ from cvxpy.constraints import Equality
 from convexlin.blas import serial_blas
 from convexlin.cvxpy_internals import rewritten, values_preserved
 from convexlin.dispatch.solve import solve
-from convexlin.duality.attributes import attribute_constraints
-from convexlin.duality.integers import continuous_twin
-from convexlin.duality.labels import attribute_label
+from convexlin.duality.problem.attributes import attribute_constraints
+from convexlin.duality.problem.integers import continuous_twin
+from convexlin.duality.problem.labels import attribute_label
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Status
 from convexlin.duality.sensitivity.rows import PricedRows, joint_price

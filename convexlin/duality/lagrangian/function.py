@@ -20,19 +20,19 @@ from convexlin.display.statements import Displayed, Page, Typeset
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.verdict import violations
 from convexlin.duality.dualize.open_bounds import with_finite_bounds
-from convexlin.duality.infima.convex import Infimum, convex_infimum
-from convexlin.duality.infima.discrete import continuous, integer_entries, linearised
-from convexlin.duality.infima.integer import integer_infimum
-from convexlin.duality.labels import constraint_labels, variable_names
+from convexlin.duality.lagrangian.convex import Infimum, convex_infimum
+from convexlin.duality.lagrangian.discrete import continuous, integer_entries, linearised
+from convexlin.duality.lagrangian.integer import integer_infimum
 from convexlin.duality.nonconvex import certificates
 from convexlin.duality.nonconvex.quadratics import Lowered
 from convexlin.duality.nonconvex.reading import NotQuadratic, Reading
+from convexlin.duality.problem.labels import constraint_labels, variable_names
+from convexlin.duality.problem.support import GeometricProblem, NotDCP, require_real
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.affine_atoms import dense
 from convexlin.duality.program.lowering import Placed
 from convexlin.duality.program.translation import Translation, held_value
 from convexlin.duality.proof.source import parameter_value
-from convexlin.duality.support import GeometricProblem, NotDCP, require_real
 from convexlin.inputs.arrays import as_dense
 from convexlin.quiet import silenced
 from convexlin.stored import Stored
@@ -231,7 +231,7 @@ class Lagrangian(Displayed, Stored):
             if constraint.dual_violation() > tol * size:
                 return -np.inf, None
         if self._reading is not None:
-            from convexlin.duality.infima.quadratic import quadratic_infimum
+            from convexlin.duality.lagrangian.quadratic import quadratic_infimum
 
             lowered, y, kept = self._quadratic(self._reading)
             return self._read(quadratic_infimum(lowered.program, y, kept, tol), lowered.translation)

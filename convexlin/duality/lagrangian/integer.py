@@ -17,11 +17,11 @@ from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.tolerances import WIDENING
 from convexlin.duality.certify.verdict import violations
-from convexlin.duality.infima.convex import AIM, ENOUGH, Infimum, convex_infimum
+from convexlin.duality.lagrangian.convex import AIM, ENOUGH, Infimum, convex_infimum
+from convexlin.duality.problem.support import UnsupportedProblem
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.program import ConeConstraint, Program
 from convexlin.duality.search.dual_steps import touching
-from convexlin.duality.support import UnsupportedProblem
 
 MOST_ROUNDS = 200
 COST_SIZE = 1e3  # to which costs are scaled, since HiGHS stops at an absolute gap of 1e-6

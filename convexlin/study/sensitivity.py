@@ -12,15 +12,15 @@ import pandas as pd
 from convexlin.blas import serial_blas
 from convexlin.cvxpy_internals import values_preserved
 from convexlin.dispatch.solve import solve
-from convexlin.display.sensitivity import sensitivity_html, sensitivity_text
+from convexlin.duality.problem.support import require_supported
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report, Status
 from convexlin.duality.sensitivity.deferred import lowering_kept
 from convexlin.duality.sensitivity.gradients import parameter_gradients
 from convexlin.duality.sensitivity.rows import PricedRows, row_indices
 from convexlin.duality.sensitivity.table import bare_table, table
-from convexlin.duality.support import require_supported
 from convexlin.stored import Stored
+from convexlin.study.printing.sensitivity import sensitivity_html, sensitivity_text
 
 NUMBERS = ["slack", "price_down", "price_up", "range_low", "range_high"]
 

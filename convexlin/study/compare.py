@@ -12,8 +12,8 @@ import pandas as pd
 
 from convexlin.cvxpy_internals import values_preserved
 from convexlin.dispatch.verify import verify
+from convexlin.duality.problem.support import ComplexProblem, require_supported
 from convexlin.duality.reductions.complex import RealForm
-from convexlin.duality.support import ComplexProblem, require_supported
 from convexlin.duality.verify import check_tolerance
 from convexlin.quiet import silenced
 

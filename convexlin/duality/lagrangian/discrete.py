@@ -9,8 +9,8 @@ import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
 
 from convexlin.cvxpy_internals import conic_form, marked_entries, rewritten
+from convexlin.duality.problem.support import DISCRETE
 from convexlin.duality.program.affine import Array
-from convexlin.duality.support import DISCRETE
 
 
 def integer_entries(variable: cp.Variable) -> Array:

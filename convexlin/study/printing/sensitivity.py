@@ -11,7 +11,7 @@ from convexlin.display.html import notice_html, table_html
 from convexlin.display.tables import entries_text, number, row_name, table_text
 
 if TYPE_CHECKING:
-    from convexlin.dispatch.sensitivity import Sensitivity
+    from convexlin.study.sensitivity import Sensitivity
 
 LISTED_ROWS, LISTED_PARAMETERS = 30, 12
 HEADINGS = ("row", "slack", "price down", "price up", "range low", "range high")

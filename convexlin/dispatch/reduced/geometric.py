@@ -14,11 +14,11 @@ from cvxpy.constraints import Equality
 
 from convexlin import deadline
 from convexlin.cvxpy_internals import copy_status, values_preserved
-from convexlin.dispatch.reduced import Solve, Verify
+from convexlin.dispatch.reduced.route import Solve, Verify
 from convexlin.dispatch.state import held_multipliers, hold_multipliers, iterations_of, write
 from convexlin.duality.certify.tolerances import WIDENING
 from convexlin.duality.kkt import _worst
-from convexlin.duality.labels import attribute_label, variable_names
+from convexlin.duality.problem.labels import attribute_label, variable_names
 from convexlin.duality.program.translation import held_value
 from convexlin.duality.reductions.geometric import LogForm
 from convexlin.duality.reductions.report import ConvertedPrices, ReducedReport

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from convexlin.display.conflict import conflict_headline, conflict_rows, relaxation_text
 from convexlin.display.html import NO_MATH, html_text, notice_html, table_html
 from convexlin.display.tables import entries_text, number, printable, table_text
+from convexlin.duality.printing.conflict import conflict_headline, conflict_rows, relaxation_text
 
 if TYPE_CHECKING:
     from convexlin.duality.report import KKT, Conflict, Report, Residual, Witness

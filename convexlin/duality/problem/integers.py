@@ -10,7 +10,7 @@ from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap
 from cvxpy.atoms.elementwise.logic import LogicExpression
 
 from convexlin.cvxpy_internals import rewritten
-from convexlin.duality.labels import attribute_label, variable_names
+from convexlin.duality.problem.labels import attribute_label, variable_names
 from convexlin.duality.program.translation import held_value
 
 INTEGRAL = 1e-4  # MIP solvers leave an integer up to 1e-5 off

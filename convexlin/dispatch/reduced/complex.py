@@ -14,7 +14,7 @@ from cvxpy.constraints import Equality
 
 from convexlin.cvxpy_internals import copy_status
 from convexlin.dispatch.state import held_multipliers, hold_multipliers, iterations_of, write
-from convexlin.duality.labels import variable_names
+from convexlin.duality.problem.labels import variable_names
 from convexlin.duality.program.translation import held_value
 from convexlin.duality.reductions.complex import RealForm, complex_value
 from convexlin.duality.reductions.report import ConvertedPrices, ReducedReport

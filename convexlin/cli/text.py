@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from convexlin.display.report import WIDTH, report_text
+from convexlin.cli.result import Result
 from convexlin.display.summary import summary_rows
 from convexlin.display.tables import number, printable, table_text
-
-if TYPE_CHECKING:
-    from convexlin.cli.result import Result
+from convexlin.duality.printing.report import WIDTH, report_text
 
 LISTED_FEATURES = 200
 LISTED_SCORES = 12

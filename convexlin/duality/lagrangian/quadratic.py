@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from convexlin.duality.infima.convex import AIM, ENOUGH, Infimum
 from convexlin.duality.inner import solve_inner
+from convexlin.duality.lagrangian.convex import AIM, ENOUGH, Infimum
 from convexlin.duality.nonconvex.quadratics import Functions, QuadraticProgram
 from convexlin.duality.nonconvex.search import DUAL_TOL, Search
 from convexlin.duality.nonconvex.verdict import best_bracket, consistent

@@ -11,16 +11,16 @@ import numpy as np
 
 from convexlin import deadline
 from convexlin.blas import serial_blas
-from convexlin.dispatch.reduced import Solve
+from convexlin.dispatch.reduced.route import Solve
 from convexlin.dispatch.state import held_multipliers, iterations_of, write
 from convexlin.duality.inner import solve_inner
 from convexlin.duality.nonconvex.quadratics import Lowered
 from convexlin.duality.nonconvex.reading import NotQuadratic, Reading
 from convexlin.duality.nonconvex.reporting import NO_PROOF, make_report
 from convexlin.duality.nonconvex.search import DUAL_TOL, Search
+from convexlin.duality.problem.support import NotDCP
 from convexlin.duality.program.translation import held_value
 from convexlin.duality.report import Report
-from convexlin.duality.support import NotDCP
 from convexlin.duality.verify import SEARCH_SHARE, has_point
 
 

@@ -7,8 +7,8 @@ from functools import partial
 
 import cvxpy as cp
 
+from convexlin.duality.problem.support import ComplexProblem, NotDCP
 from convexlin.duality.report import Report
-from convexlin.duality.support import ComplexProblem, NotDCP
 
 Solve = Callable[[cp.Problem, float], Report]  # given a real DCP problem and tol
 Verify = Callable[[cp.Problem, float, bool], Report]  # and `prove`
@@ -17,7 +17,7 @@ Verify = Callable[[cp.Problem, float, bool], Report]  # and `prove`
 def solve_any(problem: cp.Problem, tol: float, gp: bool, solve: Solve, verify: Verify, named: bool) -> Report:
     """A `named` solver's answer is only checked. The modules load on first use."""
     if gp:
-        from convexlin.dispatch.geometric import solve_geometric
+        from convexlin.dispatch.reduced.geometric import solve_geometric
 
         return solve_geometric(problem, tol, solve, verify, named)
     try:
@@ -25,10 +25,10 @@ def solve_any(problem: cp.Problem, tol: float, gp: bool, solve: Solve, verify: V
     except (ComplexProblem, NotDCP) as error:
         cause = error
     if isinstance(cause, NotDCP):
-        from convexlin.dispatch.nonconvex import solve_nonconvex
+        from convexlin.dispatch.reduced.nonconvex import solve_nonconvex
 
         return solve_nonconvex(problem, tol, solve, cause)
-    from convexlin.dispatch.complex import solve_complex
+    from convexlin.dispatch.reduced.complex import solve_complex
 
     return solve_complex(
         problem, partial(solve_any, tol=tol, gp=False, solve=solve, verify=verify, named=named)
@@ -37,7 +37,7 @@ def solve_any(problem: cp.Problem, tol: float, gp: bool, solve: Solve, verify: V
 
 def verify_any(problem: cp.Problem, tol: float, prove: bool, gp: bool, verify: Verify) -> Report:
     if gp:
-        from convexlin.dispatch.geometric import verify_geometric
+        from convexlin.dispatch.reduced.geometric import verify_geometric
 
         return verify_geometric(problem, tol, prove, verify)
     try:
@@ -45,9 +45,9 @@ def verify_any(problem: cp.Problem, tol: float, prove: bool, gp: bool, verify: V
     except (ComplexProblem, NotDCP) as error:
         cause = error
     if isinstance(cause, NotDCP):
-        from convexlin.dispatch.nonconvex import verify_nonconvex
+        from convexlin.dispatch.reduced.nonconvex import verify_nonconvex
 
         return verify_nonconvex(problem, tol, prove, cause)
-    from convexlin.dispatch.complex import verify_complex
+    from convexlin.dispatch.reduced.complex import verify_complex
 
     return verify_complex(problem, partial(verify_any, tol=tol, prove=prove, gp=False, verify=verify))

@@ -1,0 +1,1 @@
+"""`solve` and `verify` for complex, geometric and non-convex quadratic problems."""

@@ -1,1 +1,0 @@
-"""The infimum of a Lagrangian over its domain: convex, with integers, or quadratic."""

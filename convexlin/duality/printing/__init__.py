@@ -1,0 +1,1 @@
+"""A report and a conflict as text and HTML."""
