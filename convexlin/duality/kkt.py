@@ -6,9 +6,9 @@ import numpy as np
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive
 from convexlin.duality.atoms.function import TINY
-from convexlin.duality.certify.bracket import variable_scales
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.sizes import variable_scales
 from convexlin.duality.certify.verdict import Verdict
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.translation import Translation

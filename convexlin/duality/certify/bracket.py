@@ -12,49 +12,16 @@ import numpy as np
 from convexlin.duality.atoms.cones import NegativeSemidefinite
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.sizes import sizes_within_reach, variable_scales, with_outputs
 from convexlin.duality.certify.tolerances import CLEAR, LOST, MOST_FORGIVEN, NEAR_ZERO, REACH, WIDENING
 from convexlin.duality.program.affine import Array, finite_part
+from convexlin.duality.program.coupling import joined_blocks
 from convexlin.duality.program.program import Program
 
 
-def variable_scales(point: PrimalPoint) -> Array:
-    """For each column, its variable's largest entry, or the size at which it matters beside the constants.
-
-    That is at most 1, the user's own unit, so no far-away bound can raise it.
-    """
-    program = point.program
-    scales = np.zeros(program.variables.max(initial=0) + 1)
-    own = np.where(program.is_output, 0.0, np.maximum(point.sizes, program.beside_constants))
-    np.maximum.at(scales, program.variables, own)
-    scales = np.fmin(scales, 1.0)[program.variables]
-    for hidden in program.hidden_columns:  # these are no larger than the arguments that they stand for
-        scales = with_outputs(point, scales) if program.uses_outputs(hidden) else scales
-        limits = hidden.rule.sizes(hidden.arguments.magnitude(scales))
-        scales[hidden.columns] = np.minimum(scales[hidden.columns], limits)
-    return with_outputs(point, scales)
-
-
-def with_outputs(point: PrimalPoint, sizes: Array) -> Array:
-    """The sizes, with each output as large as its function would be if nothing cancelled in its argument."""
-    sizes = np.where(point.program.is_output, point.sizes, sizes)
-    for term in point.program.terms:
-        if term.rule.vanishes:
-            terms = term.arguments.magnitude(sizes).reshape(len(term.outputs), -1)
-            sizes[term.outputs] = finite_part(size := term.rule.size(terms)) + (size == np.inf)
-    return sizes
-
-
-def _sizes_within_reach(point: PrimalPoint) -> Array:
-    """A point so far out that the constants are lost must not buy a pass."""
-    program = point.program
-    if point.sizes.max(initial=0.0) <= 1:
-        return point.sizes
-    reach, own = np.full(program.variables.max() + 1, np.inf), ~program.is_output
-    np.minimum.at(reach, program.variables[own], program.beside_constants[own] / LOST)
-    return np.fmin(point.sizes, np.maximum(reach[program.variables], 1.0))
-
-
-def independent_blocks(point: PrimalPoint | None, dual: DualPoint | None) -> tuple[Array, bool]:
+def independent_blocks(
+    original: Program, point: PrimalPoint | None, dual: DualPoint | None
+) -> tuple[Array, bool]:
     """Each variable's block, where a constraint that is slack at the point joins none; and whether the dual
     point bounds each block by itself, as it does unless it has a multiplier on such a link."""
     if point is None or dual is None or dual.program.coupling.count == 1:
@@ -69,11 +36,15 @@ def independent_blocks(point: PrimalPoint | None, dual: DualPoint | None) -> tup
         binding[r.rows] &= (
             abs(slackness.sum()) <= LOST * terms.sum() if whole else np.abs(slackness) <= LOST * terms
         )
-    needed = program.needed_by(binding)
-    for term in program.terms:
-        binding[term.rows] = np.repeat(needed[term.outputs], term.width)
+    binding = program.with_arguments(binding)
     blocks = program.coupling.blocks(binding)
-    return blocks, not blocks.any() or program.coupling.blocks(binding | weighted).max() == blocks.max()
+    if not blocks.any():
+        return blocks, True
+    linked = program.coupling.blocks(binding | weighted)
+    if program is not original:  # a relaxation may have dropped arguments of the objective's functions
+        own = original.coupling.blocks(original.with_arguments(np.zeros(original.height, bool)))
+        blocks, linked = joined_blocks(blocks, own), joined_blocks(linked, own)
+    return blocks, linked.max() == blocks.max()
 
 
 def _pairwise_sums(labels: Array, values: Array, count: int) -> Array:
@@ -116,7 +87,7 @@ class Bracket:
         self, program: Program, point: PrimalPoint | None, dual: DualPoint | None, prices: DualPoint | None
     ) -> None:
         self.program, self.point, self.dual, self.prices = program, point, dual, prices
-        self.blocks, self._separates = independent_blocks(point, dual)
+        self.blocks, self._separates = independent_blocks(program, point, dual)
         self._allowances: dict[tuple[float, PrimalPoint | None], Array] = {}
         self.count = int(self.blocks.max()) + 1
         self.lower, self.upper = float(self.bounds.lower[-1]), float(self.bounds.upper[-1])
@@ -198,21 +169,30 @@ class Bracket:
     def _scale_at(self, point: PrimalPoint) -> Array:
         if self.magnitude.min() >= 1:
             return self.magnitude
-        terms = np.abs(self.program.cost) * with_outputs(point, _sizes_within_reach(point))
-        curved, linear = (self.by_block(terms * (self.program.is_output == kind)) for kind in (True, False))
-        # Cancellation that the dual's sum does not share comes from the choice of point.
-        terms = curved + np.where(self.magnitude > 0, np.minimum(linear, REACH * self.bounds.terms), linear)
-        if not self.magnitude.all():  # every term may vanish, and then the lightest one sets the unit
-            terms = np.where(self.magnitude > 0, terms, np.maximum(terms, self._lightest_terms(point)))
+        # Cancellation that the dual's sum does not share may come from the choice of point.
+        terms, shared = self._terms(point, point.sizes), REACH * self.bounds.terms
+        if (terms > shared).any():
+            sizes = sizes_within_reach(point, self.blocks)
+            terms = np.minimum(terms, np.maximum(self._terms(point, sizes), shared))
         return np.maximum(self.magnitude, np.minimum(NEAR_ZERO * terms, 1.0))
 
-    def _lightest_terms(self, point: PrimalPoint) -> Array:
-        program, costs, scales = self.program, np.abs(self.program.cost), variable_scales(point)
+    def _terms(self, point: PrimalPoint, sizes: Array) -> Array:
+        """The objective's terms, were the variables of these sizes and nothing cancelled."""
+        terms = np.abs(self.program.cost) * with_outputs(point, sizes)
+        curved, linear = (self.by_block(terms * (self.program.is_output == kind)) for kind in (True, False))
+        terms = curved + np.where(self.magnitude > 0, np.minimum(linear, REACH * self.bounds.terms), linear)
+        if self.magnitude.all():
+            return terms
+        return np.where(self.magnitude > 0, terms, np.maximum(terms, self._lightest_terms(point, sizes)))
+
+    def _lightest_terms(self, point: PrimalPoint, sizes: Array) -> Array:
+        """At a zero optimum every term may vanish, and then the lightest one sets the unit."""
+        program, costs, scales = self.program, np.abs(self.program.cost), variable_scales(point, sizes)
         lightest, priced = np.full(self.count + 1, np.inf), np.flatnonzero(costs)
         blocks = self.blocks[program.coupling.columns[priced]] if self.count > 1 else 0 * priced
         np.minimum.at(lightest, blocks, (costs * scales)[priced])
         # A variable's scale may come from an entry that has no part in the objective.
-        own = np.maximum(point.sizes, np.fmin(point.program.beside_constants, point.program.beside_costs))
+        own = np.maximum(sizes, np.fmin(point.program.beside_constants, point.program.beside_costs))
         reach = REACH * self.by_block(costs * with_outputs(point, np.minimum(own, scales)))
         lightest = np.where(reach > 0, np.minimum(lightest, reach), lightest)
         lightest[-1] = lightest[:-1].min()

@@ -8,12 +8,13 @@ from enum import Enum, auto
 import numpy as np
 
 from convexlin.duality.atoms.piecewise import Max
-from convexlin.duality.certify.bracket import Bracket, variable_scales
+from convexlin.duality.certify.bracket import Bracket
 from convexlin.duality.certify.certificates import Certificates
 from convexlin.duality.certify.claims import Finding, Status
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.facts import Facts, establish, evaluated_dual
 from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.sizes import variable_scales
 from convexlin.duality.certify.tolerances import CLEAR, rounding
 from convexlin.duality.program.affine import Array, finite_part
 from convexlin.duality.program.program import Program

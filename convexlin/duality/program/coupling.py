@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite
 from convexlin.duality.program.affine import Affine, Array
@@ -12,6 +14,13 @@ from convexlin.duality.program.entries import join
 
 if TYPE_CHECKING:
     from convexlin.duality.program.program import ConeConstraint, Program, Term
+
+
+def joined_blocks(first: Array, second: Array) -> Array:
+    """The finest partition of the variables in which each block of these two lies whole."""
+    count = len(first)
+    links = sparse.coo_array((np.ones(count), (first, second + count)), shape=(2 * count, 2 * count))
+    return np.unique(csgraph.connected_components(links, directed=False)[1][first], return_inverse=True)[1]
 
 
 class Coupling:

@@ -238,6 +238,13 @@ class Program:
                 used += term.arguments.adjoint(live, self.width, magnitude=True)
         return self.is_output & (used > 0)
 
+    def with_arguments(self, rows: Array) -> Array:
+        """These constrained rows, and the arguments of each function that they or the objective depend on."""
+        rows, needed = rows.copy(), self.needed_by(rows)
+        for term in self.terms:
+            rows[term.rows] = np.repeat(needed[term.outputs], term.width)
+        return rows
+
     @cached_property
     def curved(self) -> Array:
         """The rows of the restrictions that Slater's condition wants to see strictly satisfied."""
