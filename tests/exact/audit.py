@@ -7,8 +7,10 @@ from math import inf, isclose, isnan
 import numpy as np
 
 from tests.exact import thresholds
+from tests.exact.conflicts import conflict_faults
 from tests.exact.lagrange import BadMultiplier, least_value, weighted_constraints
 from tests.exact.model import magnitude, total
+from tests.exact.prices import kink_faults, uniqueness_faults
 from tests.exact.thresholds import LAST_DIGITS, is_finite, must_accept_row, must_reject_row
 from tests.exact.witnesses import witness_faults
 
@@ -192,17 +194,12 @@ def _multipliers(case):
         yield from _suboptimal(case, case.report.multipliers)
 
 
-def _has_a_near_kink(model):
-    """docs/prices.md counts a row within 1e-9 of its terms as tight, and its kink as being at the optimum."""
-    x, rows = model.minimiser, [c.rows[0] for c in model.constraints if c.cone == "nonneg"]
-    return x is not None and any(0 < row(x) * 10**9 <= row.magnitude(x) for row in rows)
-
-
 def _shadow_prices(case):
     """A unique multiplier is the slope of the optimum, so prices read back as multipliers must be optimal."""
+    yield from kink_faults(case)
     if not _claims_optimal_multipliers(case) or not all(b.unique_multipliers for b in case.model.blocks):
         return
-    if _has_a_near_kink(case.model):
+    if thresholds.has_a_near_kink(case.model):
         return
     signs = {">=": 1, "NonNeg": 1, "<=": -1, "max": -1, "==": -1}
     written, held = case.spelling.written, case.report.multipliers
@@ -250,6 +247,8 @@ CHECKS = {
     "dual_attained": _dual_attained,
     "multipliers": _multipliers,
     "shadow_prices": _shadow_prices,
+    "multipliers_unique": uniqueness_faults,
+    "conflict": conflict_faults,
     "kkt": _kkt,
     "witness": witness_faults,
 }

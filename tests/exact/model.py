@@ -93,12 +93,15 @@ class Term(Rows):
             return self.weight * sum(value * value for value in values)
         return self.weight * (length(values) if self.kind == "norm" else max(values))
 
-    def magnitude(self, x):
-        """How far the value moves, to first order, per relative change of every datum and of x."""
+    def magnitude(self, x, *, expanded=True):
+        """How far the value moves, to first order, per relative change of every datum and of x.
+
+        Squares without constants may be written `expanded`, as xᵀQx, whose terms cancel later.
+        """
         sizes = [row.magnitude(x) for row in self.rows]
         if self.kind != "squares":
             return abs(self.weight) * sum(sizes)
-        if not any(row.constant for row in self.rows):  # may be written xᵀQx, whose terms cancel later
+        if expanded and not any(row.constant for row in self.rows):
             return 2 * self.weight * sum(size * size for size in sizes)
         # A residual is known only to the last digits of its terms, so it never counts as less.
         residuals = [abs(row(x)) + size / 2**46 for row, size in zip(self.rows, sizes, strict=True)]

@@ -9,6 +9,9 @@ import numpy as np
 from tests.exact.model import ZERO, Constraint
 from tests.exact.rational import is_double, square
 
+# By form, what adding one to a constraint's constant side takes from its row.
+CONSTANT_SIDE = {">=": 1, "NonNeg": 1, "<=": -1, "max": -1, "==": 1}
+
 
 @dataclass(frozen=True)
 class Written:

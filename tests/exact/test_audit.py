@@ -8,7 +8,7 @@ from math import inf
 import numpy as np
 import pytest
 
-from convexlin.duality.report import KKT, Report, Status, Witness
+from convexlin.duality.report import KKT, Conflict, ConflictRow, Report, Status, Witness
 from tests.exact import changes
 from tests.exact.audit import CHECKS, false_claims
 from tests.exact.faces import closed_forms, matrix
@@ -91,6 +91,16 @@ PRICES = labelled(2, 1, 0)
 SOLVED = {"dual_attained": True, "multipliers": PRICES, "shadow_prices": PRICES, "kkt": KKT(0, 0, 0, 0)}
 GAP = {"dual_value": -1.0, "strong_duality": "fails", "slater": "fails", "dual_attained": True}
 NO_POINT = {"slater": "fails", "witness": farkas(1, 1)}
+# min x with x ≥ 1 and 2x ≥ 2, whose prices are the largest multipliers.
+KINK = block([linear(x)], x - 1, 2 * x - 2)
+AT_A_KINK = {"dual_attained": True, "multipliers": labelled(0.5, 0.25), "shadow_prices": labelled(1, 0.5)}
+THREE_ROWS = block([linear(x)], x - 1, -x, y)
+
+
+def conflict(irreducible=True, **changes):
+    rows = [ConflictRow(label, 0, 1.0, change, True) for label, change in changes.items()]
+    return {"conflict": Conflict(rows, 1.0, irreducible)}
+
 
 TRUE = {
     "right": ([QP], point(1, 2), claim("optimal", 3.0, 3.0, **SOLVED)),
@@ -102,6 +112,8 @@ TRUE = {
     "disc": ([DISC], point(-3, -4), claim("optimal", -25.0, -25.0, **attained(5))),
     "outside the disc": ([DISC], point(1, -7), claim("not_optimal", -25.0, -25.0)),
     "gap": ([FINITE["gap"]], point(0, 1), claim("optimal", 0.0, 0.0, **GAP)),
+    "kink": ([KINK], point(1, 0), claim("optimal", 1.0, 1.0, **AT_A_KINK)),
+    "three rows": ([THREE_ROWS], None, claim("infeasible", inf, inf, slater="fails")),
     "infeasible": ([block([linear(x)], x - 1, -x)], None, claim("infeasible", inf, inf, **NO_POINT)),
     "ray": (
         [block([linear(x)], x + y)],
@@ -157,6 +169,13 @@ PLANTED = [
     ("multipliers", "disc", attained(4.5)),
     ("shadow_prices", "right", {"shadow_prices": labelled(-2, -1, 0)}),
     ("shadow_prices", "right", {"shadow_prices": labelled(2, 0.5, 0)}),
+    ("shadow_prices", "kink", {"shadow_prices": labelled(0.5, 0.25)}),
+    ("multipliers_unique", "kink", {"unique": True}),
+    ("multipliers_unique", "right", {"unique": False}),
+    ("conflict", "three rows", conflict(c0=-1, c2=-1)),
+    ("conflict", "three rows", conflict(c0=-1, c1=-1, c2=inf)),
+    ("conflict", "three rows", conflict(c0=-1, c1=-2)),
+    ("conflict", "three rows", conflict(c0=-1, c1=1)),
     ("kkt", "right", {"kkt": KKT(0, 0.1, 0, 0)}),
     ("kkt", "right", {"kkt": KKT(np.nan, 0, 0, 0)}),
     ("kkt", "outside", {"kkt": KKT(1, 0, 0, 1)}),
@@ -181,6 +200,8 @@ PLANTED = [
 
 def faults(name, **changed):
     blocks, held, report = TRUE[name]
+    if deferred := {key: changed.pop(key) for key in ("conflict", "unique") if key in changed}:
+        changed["_deferred"] = dict.fromkeys(("conflict", "unique")) | deferred
     return false_claims(Spelling(FirstChoice(), Model(tuple(blocks))), held, replace(report, **changed))
 
 
@@ -194,6 +215,12 @@ def test_a_report_that_claims_nothing_passes(name):
     unknown = {"strong_duality": "unknown", "slater": "unknown", "dual_attained": None, "witness": None}
     unbounded = {"lower": -inf, "upper": inf, "gap": inf, "dual_value": -inf}
     assert faults(name, status="inconclusive", **unknown, **unbounded) == {}
+
+
+def test_true_claims_that_are_computed_on_first_use_pass():
+    assert faults("right", unique=True) == faults("kink", unique=False) == {}
+    assert faults("three rows", **conflict(c0=-1, c1=-1)) == {}
+    assert faults("three rows", **conflict(False, c0=-1, c1=-1, c2=inf)) == {}
 
 
 def test_a_bracket_without_a_proof_may_miss_in_the_last_digits():

@@ -6,6 +6,8 @@ from tests.exact.campaign import audit
 from tests.exact.families import FAMILIES, WELL_SCALED, family_of
 
 ONCE_WRONG = (
+    355,
+    1530,
     3064,
     3607,
     4912,
@@ -27,8 +29,11 @@ ONCE_WRONG = (
     25573,
     33007,
     51206,
+    51543,
     53479,
     61259,
+    76084,
+    80170,
 )
 SEEDS = [*range(12 * len(FAMILIES)), *ONCE_WRONG]
 

@@ -56,6 +56,12 @@ def must_accept_row(c, x, tol):
     return is_semidefinite(M)
 
 
+def has_a_near_kink(model):
+    """docs/prices.md counts a row within 1e-9 of its terms as tight, and its kink as being at the optimum."""
+    x, rows = model.minimiser, [c.rows[0] for c in model.constraints if c.cone == "nonneg"]
+    return x is not None and any(0 < row(x) * 10**9 <= row.magnitude(x) for row in rows)
+
+
 def sensitivity(part, *points):
     """How far the optimum of a block or model moves per relative change of its data, judged at the points."""
     return max(
@@ -101,7 +107,8 @@ def must_accept_value(model, x, tol):
     for terms in (model.objective, *(block.objective for block in model.blocks), *_independent_parts(model)):
         value = total(terms, best)
         size = min(abs(value), abs(value - _constant(terms)))
-        if abs(total(terms, x) - value) > tol / BAND * size + ONE_ROUNDING * magnitude(terms, best):
+        rounding = ONE_ROUNDING * sum(term.magnitude(best, expanded=False) for term in terms)
+        if abs(total(terms, x) - value) > tol / BAND * size + rounding:
             return False
     return True
 

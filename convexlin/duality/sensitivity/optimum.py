@@ -8,10 +8,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from convexlin import deadline
-from convexlin.duality.certify.bracket import Bracket, variable_scales, with_outputs
+from convexlin.duality.certify.bracket import Bracket
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.facts import Facts, establish
 from convexlin.duality.certify.primal import PrimalPoint
+from convexlin.duality.certify.sizes import variable_scales, with_outputs
 from convexlin.duality.certify.tolerances import REACH
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
@@ -32,6 +33,7 @@ class Optimum:
     accuracy: float
     slater: bool
     magnitude: float = 0.0  # the least that the optimum's absolute value can be
+    gap: float = np.inf
 
     @property
     def program(self) -> Program:
@@ -50,6 +52,14 @@ class Optimum:
     def noise(self) -> float:
         """The relative error of a curved function's gradient: a gap of ε leaves the point √ε off."""
         return max(self.accuracy**0.5, 1e-6)
+
+    @cached_property
+    def cancellation(self) -> float:
+        """The most by which the constraints' multipliers outweigh the objective's slope in a column."""
+        program, dual = self.program, self.dual
+        own = program.adjoint(dual.multiplier_sizes * ~program.is_constrained, magnitude=True)
+        own += program.cost_size
+        return float((dual.residual_sizes[own > 0] / own[own > 0]).max(initial=0.0))
 
     @cached_property
     def column_scales(self) -> Array:
@@ -115,4 +125,6 @@ def _measured(point: PrimalPoint, dual: DualPoint, slater: bool) -> Optimum | No
         return None
     bracket = Bracket(point.program, point, dual, dual)
     accuracy = next((float(a) for a in ACCURACIES if bracket.closed(a)), None)
-    return None if accuracy is None else Optimum(point, dual, accuracy, slater, float(bracket.magnitude[-1]))
+    if accuracy is None:
+        return None
+    return Optimum(point, dual, accuracy, slater, float(bracket.magnitude[-1]), bracket.upper - bracket.lower)

@@ -139,15 +139,19 @@ class Multipliers:
         return np.inf if np.inf in rises else float(self.tangents.y @ direction + sum(rises))
 
     def are_unique(self, rows: Array) -> bool | None:
-        """On the marked rows of the program: whether the set has no width along a random direction."""
+        """On the marked rows of the program: whether the set's two ends along a random direction are one.
+
+        Each multiplier is compared by itself, so that a huge one hides no other.
+        """
         seen = abs(self.tangents.L) @ rows > 0
         direction = np.random.default_rng(0).standard_normal(len(seen)) * seen
         known = True
         for block in self._blocks_along(direction):
             own = direction[block.members] / block.units
-            width = block.maximum(own).value + block.maximum(-own).value
-            sizes = np.abs(block.y) + block.resolution + self.tangents.forces[block.members]
-            if width > DISTINCT * np.abs(own) @ sizes:
+            high, low = block.maximum(own), block.maximum(-own)
+            width, apart = high.value + low.value, np.abs(high.point - low.point) * (own != 0)
+            errors = DISTINCT * (np.abs(block.y) + block.resolution) + self.tangents.errors[block.members]
+            if width == np.inf or (apart > errors).any():
                 return None if self.in_doubt else False
             known &= not np.isnan(width)
         return known or None
@@ -162,6 +166,14 @@ def multipliers_at(program: Program, z: Array, state: Array, slater: bool) -> Mu
         tangents = Tangents(optimum)
         if program.is_linear and tangents.unsure.any() and (vertex := afresh(program, slater)):
             tangents = min(Tangents(vertex), tangents, key=lambda own: own.unsure.sum())
+        # A solver may drift along a ray of multipliers, and a move back from there keeps few digits.
+        far = tangents.optimum.cancellation * NEGLIGIBLE > DISTINCT and Multipliers(tangents).varies.any()
+        if (
+            far
+            and (near := afresh(program, slater))
+            and near.cancellation < tangents.optimum.cancellation / 2
+        ):
+            tangents = Tangents(near)
         for _ in range(RELEASES):
             if not (loose := (found := Multipliers(tangents)).falsely_tight()).any():
                 return found

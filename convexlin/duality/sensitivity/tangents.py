@@ -134,6 +134,13 @@ class Tangents:
         slopes = np.pad(self.program.adjoint(sizes, magnitude=True), (0, self.width - self.program.width))
         return G @ slopes / np.maximum(with_values(G, G.data**2) @ np.ones(self.width), TINY)
 
+    @cached_property
+    def errors(self) -> Array:
+        """What the point's error does to each multiplier: within a gap ε, a square's slope is √(2εh) off."""
+        curvatures = self.forces / np.maximum(self.scales, TINY)
+        by_gap = 10 * np.sqrt(self.optimum.gap * curvatures) + DEPENDENT * self.forces
+        return np.fmin(by_gap, self.optimum.noise * self.forces)
+
     def _add(
         self,
         kind: Kind,

@@ -446,3 +446,22 @@ def test_a_long_sum_beside_another_block_stays_within_the_bracket():
     x, other = cp.Variable(20_000, value=np.full(20_000, 0.1)), cp.Variable(value=0.0)
     report = cl.verify(cp.Problem(cp.Minimize(cp.sum(x) + other), [x >= 0.1, other >= 0]))
     assert report.status == "optimal" and report.lower <= 20_000 * Fraction(0.1) <= report.upper
+
+
+@pytest.mark.parametrize("forced", [False, True])
+def test_a_point_far_along_an_optimal_ray_gains_only_what_the_constants_force(forced):
+    x, y, z = at(1e-4, "x"), at(1e-4 + 2e-12, "y"), at(1e-4, "z")
+    chain = [x == z, z >= 1e-4] if forced else [x == z, z <= 1e-4]
+    report = cl.verify(minimum(cp.square(x - y + 1e-12), *chain))
+    assert report.status == ("optimal" if forced else "not_optimal")
+
+
+def test_a_far_point_gains_nothing_where_there_is_no_constant():
+    x, y = at(1e6, "x"), at(1e6 + 1, "y")
+    assert cl.verify(minimum(1e-20 * cp.square(x - y))).status == "not_optimal"
+
+
+def test_a_huge_multiplier_does_not_make_the_others_seem_unique():
+    x, s = scalars("xs")
+    report = cl.solve(minimum(x + 1e10 * s, x + s >= 1, 2 * x >= 2, s >= 0))
+    assert report.multipliers_unique is False
