@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import json
-import shutil
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from convexlin.cli.accuracy import cross_validate, folds_of, held_out_score, unknown_classes
@@ -20,6 +17,7 @@ from convexlin.cli.reading.files import read_dataset
 from convexlin.cli.request import Request
 from convexlin.cli.result import fit_and_verify
 from convexlin.cli.text import fit_text
+from convexlin.display.files import write_atomically
 from convexlin.display.tables import printable
 
 
@@ -43,7 +41,7 @@ def run_fit(model: Any, request: Request) -> bool:
     if request.page:
         from convexlin.cli.page import fit_page  # only a page pays for matplotlib
 
-        write_atomically(request.page, fit_page(result))
+        write_atomically(request.page, fit_page(result).encode())
     print(json.dumps(result.to_dict(), allow_nan=False) if request.as_json else fit_text(result))
     return result.certified
 
@@ -71,14 +69,3 @@ def recorded() -> Iterator[list[str]]:
     with warnings.catch_warnings():
         warnings.showwarning = keep
         yield messages
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """The file holds either what it held before or the whole text."""
-    path = path.resolve()
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".convexlin-") as folder:
-        draft = Path(folder) / path.name
-        draft.write_text(text, encoding="utf-8")
-        if path.exists():
-            shutil.copymode(path, draft)
-        draft.replace(path)

@@ -13,7 +13,7 @@ from convexlin.cli.result import Result
 from convexlin.display.html import notice_html
 from convexlin.display.mathml import math_html, sections_html
 from convexlin.display.problem import Typeset, typeset
-from convexlin.duality.dualize.dual import dualize
+from convexlin.duality.reductions.duals import dualize
 from convexlin.inputs.class_weights import row_weights
 from convexlin.inputs.training import training_data
 

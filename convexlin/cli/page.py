@@ -9,14 +9,12 @@ from convexlin.cli.mathematics import mathematics
 from convexlin.cli.pictures import pictures_html
 from convexlin.cli.result import Result
 from convexlin.cli.text import coefficient_notes, coefficient_rows, overview_rows
-from convexlin.display.html import html_text, notice_html
+from convexlin.display.html import html_text, notice_html, verdict_html
 from convexlin.display.page import grid_html, page_html, pairs_html
 from convexlin.display.tables import number
 from convexlin.duality.printing.conflict import conflict_headline, conflict_rows, relaxation_text
 from convexlin.duality.printing.report import (
     DIGITS,
-    NO_OPTIMUM_COLOUR,
-    VERDICT_COLOURS,
     dual_text,
     kkt_rows,
     summary_rows,
@@ -35,7 +33,7 @@ def fit_page(result: Result) -> str:
     sections = {
         "Fit": pairs_html(overview_rows(result)) + "".join(map(notice_html, result.data.notes)),
         "Warnings": warnings,
-        "Verdict": verdict_html(result),
+        "Verdict": verdict_section(result),
         "Coefficients": coefficients_html(result),
         "Pictures": pictures_html(result),
         **mathematics(result),
@@ -44,10 +42,8 @@ def fit_page(result: Result) -> str:
     return page_html(f"convexlin: {result.method} on {result.request.file.name}", sections)
 
 
-def verdict_html(result: Result) -> str:
-    colour = VERDICT_COLOURS.get(result.status, NO_OPTIMUM_COLOUR)
-    badge = f'<strong class="badge" style="background:{colour}">{html_text(result.status)}</strong>'
-    headline = f"<p>{badge} {html_text(result.message)}</p>"
+def verdict_section(result: Result) -> str:
+    headline = verdict_html(result.status, result.message)
     if (report := result.report) is None:
         return headline
     values, residuals, remark = dict(summary_rows(report)), kkt_rows(report.kkt), ""

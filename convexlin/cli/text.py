@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import textwrap
-
 import numpy as np
 
 from convexlin.cli.result import Result
 from convexlin.display.summary import summary_rows
-from convexlin.display.tables import number, printable, table_text
-from convexlin.duality.printing.report import WIDTH, report_text
+from convexlin.display.tables import filled, number, table_text
+from convexlin.duality.printing.report import report_text
 
 LISTED_FEATURES = 200
 LISTED_SCORES = 12
@@ -17,11 +15,11 @@ LISTED_ITERATIONS = 4
 
 
 def fit_text(result: Result) -> str:
-    verdict = textwrap.fill(printable(f"{result.status}: {result.message}"), WIDTH, subsequent_indent="  ")
+    verdict = filled(f"{result.status}: {result.message}")
     parts = [
         table_text(overview_rows(result)),
         table_text(coefficient_rows(result), numeric=True),
-        "\n".join(textwrap.fill(printable(note), WIDTH) for note in coefficient_notes(result)),
+        "\n".join(filled(note, "") for note in coefficient_notes(result)),
         report_text(result.report) if result.report else verdict,
     ]
     return "\n\n".join(filter(None, parts))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import cvxpy as cp
 import numpy as np
 from cvxpy.expressions.leaf import Leaf
@@ -22,3 +24,8 @@ def marked_entries(variable: cp.Variable, attribute: str) -> np.ndarray:
     if variable.attributes[attribute]:
         entries[variable._discrete_numpy_index(getattr(variable, f"{attribute}_idx"))] = True
     return entries.reshape(variable.shape)
+
+
+def leaf_value(leaf: Leaf) -> Any:
+    """As it is stored. cvxpy warns if `value` is read where there is a `sparsity`."""
+    return leaf.value if leaf.sparse_idx is None else leaf.value_sparse

@@ -106,9 +106,8 @@ def conic_form(atom: cp.Expression) -> tuple[cp.Expression, list[cp.Constraint]]
         if argument.is_affine() and not isinstance(atom, cp.sum_largest):  # that rule fails on a value of −∞
             arguments.append(argument)
         else:
-            bound = cp.Variable(argument.shape)
-            arguments.append(bound)
-            links.append(argument <= bound if argument.is_convex() else bound <= argument)
+            arguments.append(cp.Variable(argument.shape))
+            links.append(epigraph(argument, arguments[-1]))
     if isinstance(atom, cp.QuadForm):
         arguments[1] = symmetrised(atom)
     stand_in = copy.copy(atom)  # some rules evaluate the atom, or leave notes on it
@@ -168,3 +167,8 @@ def _perspective_form(atom: PerspectiveAtom) -> tuple[cp.Expression, list[cp.Con
 
     scaled = [c.copy([homogeneous(argument) for argument in c.args]) for c in constraints]
     return _shaped(homogeneous(value), atom.shape), scaled
+
+
+def epigraph(expression: cp.Expression, bound: cp.Expression) -> cp.Constraint:
+    """expression ≤ bound if it is convex, and otherwise its hypograph."""
+    return expression <= bound if expression.is_convex() else bound <= expression

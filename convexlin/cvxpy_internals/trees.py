@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import cvxpy as cp
@@ -62,3 +62,15 @@ def free_variables(node: Any) -> list[cp.Variable]:
 def is_called_by_cvxpy() -> bool:
     """Whether cvxpy called the caller. Its sums and constraints print their parts by `str`, not by `name`."""
     return str(sys._getframe(2).f_globals.get("__name__")).startswith("cvxpy.")
+
+
+def replacing(nodes: Mapping[int, Any]) -> Callable[[Any], Any]:
+    """The rule for `rewritten` that looks each node up by its `id()`."""
+    return lambda node: nodes.get(id(node))
+
+
+def subtrees(node: Any) -> Iterator[Any]:
+    """The node and all below it, with repeats."""
+    yield node
+    for part in parts(node):
+        yield from subtrees(part)

@@ -10,9 +10,8 @@ import cvxpy as cp
 from convexlin.display.algebra.constraint import constraint_rows
 from convexlin.display.algebra.expression import Printer
 from convexlin.display.algebra.symbols import Symbols
-from convexlin.display.problem import Chapter, Section, Typeset, definitions, problem_sections
-
-__all__ = ["Step", "Typeset", "derivation_sections", "dual_printer", "dual_sections"]
+from convexlin.display.problem import Chapter, Section, definitions, problem_sections
+from convexlin.display.problem import Typeset as Typeset  # where the pickles of 0.1.0 look for it
 
 # A title, with a problem or with expressions, constraints and statements under their headings.
 Step = tuple[str, cp.Problem | Mapping[str, Sequence[Any]]]

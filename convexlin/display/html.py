@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from html import escape
 
+from convexlin.display.palette import BLUE
 from convexlin.display.tables import Rows, printable
 
 # Jupyter typesets whatever lies between dollar signs, except inside these classes.
 NO_MATH = "tex2jax_ignore mathjax_ignore"
+VERDICT_COLOURS = {"optimal": "#00795a", "not_optimal": "#b84a00", "inconclusive": "#666666"}
 
 
 def html_text(text: object) -> str:
@@ -33,3 +35,10 @@ def table_html(rows: Rows, *, header: bool = True, numeric: bool = False) -> str
 
 def notice_html(text: object) -> str:
     return f'<p class="{NO_MATH}">{html_text(text)}</p>'
+
+
+def verdict_html(verdict: str, meaning: str) -> str:
+    """A coloured badge and a sentence."""
+    colour = VERDICT_COLOURS.get(verdict.replace(" ", "_"), BLUE)
+    badge = f"background:{colour};color:white;padding:2px 8px;border-radius:4px;white-space:nowrap"
+    return f'<p><strong class="badge" style="{badge}">{html_text(verdict)}</strong> {html_text(meaning)}</p>'

@@ -21,7 +21,6 @@ table { border-collapse: collapse; margin: 0.5rem 0 1rem; font-variant-numeric: 
 th, td { text-align: left; vertical-align: top; padding: 2px 14px 2px 0; }
 tbody th { font-weight: normal; color: #555; min-width: 6.5rem } thead th { border-bottom: 1px solid #999 }
 .numeric td, .numeric thead th + th { text-align: right } .numeric td { white-space: nowrap }
-.badge { color: white; padding: 2px 8px; border-radius: 4px }
 .warning { border-left: 4px solid #b84a00; padding-left: 0.7rem }
 .beside { display: flex; flex-wrap: wrap; gap: 0 3rem; align-items: start }
 dl { display: grid; grid-template-columns: max-content minmax(0, 1fr); gap: 0.4rem 1rem;

@@ -117,13 +117,13 @@ class PrintedProblem(PortableProblem):
     """A cvxpy problem that prints as mathematics, in a terminal and in Jupyter, as its sums do."""
 
     def __str__(self) -> str:
-        return problem_text(self)
+        return str(typeset(self))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
 
     def _repr_latex_(self) -> str:
-        return f"$${problem_latex(self)}$$"
+        return f"$${typeset(self).latex()}$$"
 
     def __add__(self, other: Any) -> cp.Problem:
         return _printed(super().__add__(other))
@@ -154,16 +154,6 @@ def _printed(problem: cp.Problem) -> cp.Problem:
         if isinstance(problem, PrintedProblem)
         else PrintedProblem(problem.objective, problem.constraints)
     )
-
-
-def problem_text(problem: cp.Problem) -> str:
-    """The problem with a legend of its symbols, for a terminal."""
-    return str(typeset(problem))
-
-
-def problem_latex(problem: cp.Problem) -> str:
-    """The problem with a legend of its symbols, as LaTeX for math mode (needs amsmath and amssymb)."""
-    return typeset(problem).latex()
 
 
 def problem_sections(printer: Printer, problem: cp.Problem) -> list[Section]:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import math
-import textwrap
 from typing import TYPE_CHECKING
 
 from convexlin.display.html import notice_html, table_html
-from convexlin.display.tables import number, printable, table_text
+from convexlin.display.tables import filled, number, table_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +43,7 @@ def cell(value: object, digits: int) -> str:
 
 
 def summary_text(table: pd.DataFrame) -> str:
-    notes = (textwrap.fill(printable(note), 100) for note in table.attrs.get("notes", ()))
+    notes = (filled(note, "") for note in table.attrs.get("notes", ()))
     return "\n".join([table_text(summary_rows(table), numeric=True), "", *notes])
 
 

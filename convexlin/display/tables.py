@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 Rows = Sequence[Sequence[str]]
 LISTED_ENTRIES = 6
+WIDTH = 100
 
 
 def printable(text: object) -> str:
@@ -67,3 +69,8 @@ def table_text(rows: Rows, *, numeric: bool = False) -> str:
         return space + cell if numeric and position else cell + space
 
     return "\n".join("  ".join(padded(*entry) for entry in enumerate(row)).rstrip() for row in cells)
+
+
+def filled(text: str, indent: str = "  ") -> str:
+    """A paragraph, with `indent` before each line but the first."""
+    return textwrap.fill(printable(text), WIDTH, subsequent_indent=indent)

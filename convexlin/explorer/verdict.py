@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from convexlin.display.html import NO_MATH, html_text, notice_html, table_html
+from convexlin.display.html import NO_MATH, notice_html, table_html, verdict_html
 from convexlin.display.tables import number
-from convexlin.duality.printing.report import NO_OPTIMUM_COLOUR, VERDICT_COLOURS, kkt_rows, residual_number
+from convexlin.duality.printing.report import kkt_rows, residual_number
 from convexlin.duality.report import KKT, Report, Status
 from convexlin.estimators.lda import LDA
 from convexlin.estimators.logistic import LogisticRegression
@@ -40,7 +40,7 @@ def fit_html(model: Any, report: Report | None, X: np.ndarray, y: np.ndarray) ->
         meaning = "No fit is better, as far as double precision can tell."
     # A kernel fit is checked as a point of the SVM's dual, whose own dual is the SVM.
     swapped = isinstance(model, SVM) and model.kernel != "linear"
-    parts = [_headline(report.status, meaning), notes]
+    parts = [verdict_html(report.status.replace("_", " "), meaning), notes]
     if np.isfinite(report.gap):
         primal, dual = (report.dual_value, report.value) if swapped else (report.value, report.dual_value)
         gap = f"{report.gap:.2g} (relative {report.relative_gap:.2g})"
@@ -66,7 +66,7 @@ def failure_html(error: ValueError, classes: int) -> str:
     cause = f"The convex hulls of {pair} meet at the crosshair, so no line separates them."
     if error.point is None:
         cause = f"As far as double precision can tell, no curve of this kernel separates {pair}."
-    return _panel(_headline("no hard margin", f"{cause} Lower C, or move the points apart."))
+    return _panel(verdict_html("no hard margin", f"{cause} Lower C, or move the points apart."))
 
 
 def _notes(model: Any, X: np.ndarray, y: np.ndarray) -> list[str]:
@@ -122,12 +122,6 @@ def _pair_rows(kkt: KKT, names: list[str], overall: list[tuple[str, ...]]) -> li
     if len(pairs) > len(listed):
         rows.append((f"… {len(pairs) - len(listed):,} more, none worse", "", "", "", ""))
     return rows
-
-
-def _headline(verdict: str, meaning: str) -> str:
-    colour = VERDICT_COLOURS.get(verdict, NO_OPTIMUM_COLOUR)
-    badge = f"background:{colour};color:white;padding:2px 8px;border-radius:4px;white-space:nowrap"
-    return f'<p><strong style="{badge}">{verdict.replace("_", " ")}</strong> {html_text(meaning)}</p>'
 
 
 def _panel(content: str) -> str:

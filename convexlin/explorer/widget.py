@@ -102,10 +102,8 @@ class Explorer(widgets.VBox):
             raise ValueError(f"label must be one of {classes}, got {label!r}.")
         now = self._history.present
         check_explorer_size(len(now.X) + 1)
-        X, codes = (
-            np.vstack([now.X, as_vector(point, 2, "point")]),
-            np.append(now.codes, classes.index(label)),
-        )
+        X = np.vstack([now.X, as_vector(point, 2, "point")])
+        codes = np.append(now.codes, classes.index(label))
         self._change(X=X, codes=codes, ids=np.append(now.ids, next(self._new_ids)))
 
     def remove(self, row: int) -> None:

@@ -17,7 +17,10 @@ from convexlin.cvxpy_internals import values_preserved
 from convexlin.dispatch.solve import solve
 from convexlin.display.palette import BLUE, INK, VERMILION
 from convexlin.duality.lagrangian import lagrangian
-from convexlin.duality.problem.labels import constraint_labels, variable_names
+from convexlin.duality.problem.labels import (
+    constraints_by_label,
+    variable_names,
+)
 from convexlin.duality.report import Report, Status
 from convexlin.plots.style import axes, key, legend, literal
 from convexlin.study.perturbation import perturbation as optima
@@ -253,7 +256,7 @@ def at_optimum(problem: cp.Problem) -> Iterator[Report]:
 
 
 def multiplier_line(problem: cp.Problem, report: Report, label: str | None) -> tuple[str, Line]:
-    constraints = dict(zip(constraint_labels(problem), problem.constraints, strict=True))
+    constraints = constraints_by_label(problem)
     label = chosen(label, [name for name, c in constraints.items() if len(c.dual_variables) == 1], "label")
     signed = isinstance(constraints[label], cp.constraints.Equality | cp.Zero)
     return label, Line.through(report.multipliers[label], signed=signed)

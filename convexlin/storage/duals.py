@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from convexlin.cvxpy_internals import PortableProblem, without_solver_state, write_back
-from convexlin.display.statements import Typeset
+from convexlin.display.problem import Typeset
 from convexlin.duality.dualize.dual import Dual
 from convexlin.duality.reductions.duals import GeometricDual, dualize
 from convexlin.inputs.arrays import as_dense
@@ -19,7 +19,6 @@ from convexlin.inputs.arrays import as_dense
 class StoredDual(Dual):
     """`problem` and `multipliers` are as they were stored. For all else the dual is derived again."""
 
-    _primal: cp.Problem
     _gp: bool
 
     @classmethod
@@ -36,10 +35,6 @@ class StoredDual(Dual):
             self.primal if isinstance(self.primal, PortableProblem) else without_solver_state(self.primal)
         )
         return {"_primal": primal, "_gp": self._gp, "problem": self.problem, "multipliers": self.multipliers}
-
-    @property
-    def primal(self) -> cp.Problem:
-        return self._primal
 
     @cached_property
     def _derived(self) -> Dual:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from convexlin.dispatch.solve import solve
-from convexlin.duality.sensitivity.deferred import Deferred, _as_it_was
+from convexlin.duality.sensitivity.deferred import Deferred, problem_as_reported
 
 TOLERANCE = 1e-6
 
@@ -21,11 +21,7 @@ class StoredDeferred(Deferred):
     @classmethod
     def of(cls, deferred: Deferred) -> StoredDeferred:
         if deferred.source is None or deferred.source.__getstate__()["_tree"] is None:
-            for name in (
-                "prices",
-                "unique",
-                "conflict",
-            ):  # the problem does not pickle, so it is now or never
+            for name in ("prices", "unique", "conflict"):  # the problem does not pickle
                 deferred.get(name)
         stored = object.__new__(cls)
         vars(stored).update(
@@ -48,5 +44,5 @@ class StoredDeferred(Deferred):
     @cached_property
     def _solved(self) -> Deferred | None:
         with suppress(ValueError):  # the problem is lost
-            return solve(_as_it_was(self.source), tol=TOLERANCE)._deferred if self.source else None
+            return solve(problem_as_reported(self.source), tol=TOLERANCE)._deferred if self.source else None
         return None

@@ -60,13 +60,8 @@ def compare_solvers(
         require_supported(problem)
     except ComplexProblem:
         require_supported(RealForm(problem).problem)
-    names = (
-        cp.installed_solvers()
-        if solvers is None
-        else [solvers]
-        if isinstance(solvers, str)
-        else list(solvers)
-    )
+    solvers = cp.installed_solvers() if solvers is None else solvers
+    names = [solvers] if isinstance(solvers, str) else list(solvers)
     if unknown := [name for name in names if name.upper() not in cp.installed_solvers()]:
         raise ValueError(
             f"solvers: {unknown[0]!r} is not installed; there are {', '.join(cp.installed_solvers())}."

@@ -10,11 +10,10 @@ import numpy as np
 from cvxpy.constraints import Equality
 
 from convexlin.blas import serial_blas
-from convexlin.cvxpy_internals import rewritten, values_preserved
+from convexlin.cvxpy_internals import replacing, rewritten, values_preserved
 from convexlin.dispatch.solve import solve
-from convexlin.duality.problem.attributes import attribute_constraints
+from convexlin.duality.problem.attributes import labelled_attributes
 from convexlin.duality.problem.integers import continuous_twin
-from convexlin.duality.problem.labels import attribute_label
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Status
 from convexlin.duality.sensitivity.rows import PricedRows, joint_price
@@ -149,12 +148,12 @@ def _written_out(translation: Translation, label: str) -> tuple[Any, list[cp.Con
         return problem.objective, problem.constraints, labels.index(label)
     twins, bounds = dict[int, cp.Variable](), dict[str, cp.Constraint]()
     for name, placed in translation.variables.items():
-        bounds = {attribute_label(name, key): c for key, c in attribute_constraints(placed.variable)}
+        bounds = labelled_attributes(name, placed.variable)
         if label in bounds:
             twins = {id(placed.variable): continuous_twin(placed.variable, bounded=False)}
             break
     roots = problem.objective, *bounds.values(), *problem.constraints
-    objective, *constraints = (rewritten(root, lambda node: twins.get(id(node))) for root in roots)
+    objective, *constraints = (rewritten(root, replacing(twins)) for root in roots)
     if label in bounds and cp.Problem(objective, constraints).is_dcp():
         return objective, constraints, list(bounds).index(label)
     raise ValueError(f"label: {label!r} cannot be shifted, because the problem's convexity rests on it.")

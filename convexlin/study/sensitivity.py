@@ -103,9 +103,7 @@ def sensitivity(problem: cp.Problem, *, ranges: bool = True) -> Sensitivity:
             rows = PricedRows(translation, cones=True)
             multipliers = report._deferred and report._deferred.multipliers(translation)
             numbers = table(rows, multipliers, ranges) if multipliers else bare_table(rows, report)
-            gradients = parameter_gradients(
-                translation, multipliers.tangents.optimum if multipliers else None
-            )
+            gradients = parameter_gradients(translation, multipliers.active.optimum if multipliers else None)
     numbers[rows.are_vacuous()] = np.inf, 0, 0, -np.inf, np.inf
     numbers[:, 3:] *= 1 if ranges else np.nan
     names = {

@@ -108,14 +108,14 @@ def test_names_stay_text_in_the_terminal_and_the_page(fit, tmp_path):
 
 
 def test_a_failed_run_leaves_the_old_page_and_the_data(fit, tmp_path, monkeypatch):
-    def fill_the_disk(path, text, **_):
-        path.write_bytes(text[:20].encode())
+    def fill_the_disk(path, content):
+        path.write_text(content[:20].decode())
         raise OSError(28, "No space left on device")
 
     page, data = tmp_path / "page.html", tmp_path / "data.csv"
     page.write_text("old")
     assert fit("svm", LINE, "--report", data).exit_code == 2
-    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    monkeypatch.setattr(Path, "write_bytes", fill_the_disk)
     assert "No space" in fit("svm", data, "--report", page).stderr
     assert page.read_text() == "old" and data.read_text() == LINE and len(list(tmp_path.iterdir())) == 2
 

@@ -42,10 +42,8 @@ def read_arff(content: bytes, as_text: Sequence[str]) -> Table:
         reason = re.sub(r",? (?:at|in) line %d", "", error.message)
         raise ValueError(f"line {error.line} is not valid ARFF: {reason[:200]}") from None
 
-    names, kinds = (
-        [tidy(name) for name, _ in parsed["attributes"]],
-        [kind for _, kind in parsed["attributes"]],
-    )
+    names = [tidy(name) for name, _ in parsed["attributes"]]
+    kinds = [kind for _, kind in parsed["attributes"]]
     cells = pd.DataFrame(parsed["data"])
     for column in {j for name in as_text for j in matches(name, names) if kinds[j] == "NUMERIC"}:
         cells[column] = cells[column].map(lambda number: repr(number).removesuffix(".0"), na_action="ignore")

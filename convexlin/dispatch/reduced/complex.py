@@ -1,4 +1,4 @@
-"""`solve` and `verify` for a complex problem: those of its real form, told in complex numbers."""
+"""`solve` and `verify` for a complex problem: those of its real form, in complex numbers."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ from cvxpy.constraints import Equality
 
 from convexlin.cvxpy_internals import copy_status
 from convexlin.dispatch.state import held_multipliers, hold_multipliers, iterations_of, write
-from convexlin.duality.problem.labels import variable_names
+from convexlin.duality.problem.labels import variables_by_name
 from convexlin.duality.program.translation import held_value
 from convexlin.duality.reductions.complex import RealForm, complex_value
-from convexlin.duality.reductions.report import ConvertedPrices, ReducedReport
+from convexlin.duality.reductions.report import ABOUT_THE_POINT, ConvertedPrices, ReducedReport
 from convexlin.duality.report import ConstraintResiduals, Report, Status, Witness
 from convexlin.duality.verify import has_point
 
 
 def solve_complex(problem: cp.Problem, solve: Callable[[cp.Problem], Report]) -> Report:
     start, form = time.perf_counter(), RealForm(problem)
-    report = _Telling(form).report(solve(form.problem))
-    held = dict(zip(variable_names(form.problem), map(held_value, form.problem.variables()), strict=True))
-    write(problem, report, _Telling(form).values(held), start, iterations_of(form.problem))
+    report = _InComplexTerms(form).report(solve(form.problem))
+    held = {name: held_value(x) for name, x in variables_by_name(form.problem).items()}
+    write(problem, report, _InComplexTerms(form).values(held), start, iterations_of(form.problem))
     cones = {label: own for label, own in report.multipliers.items() if isinstance(own, list)}
     hold_multipliers(problem, cones)  # cvxpy packs a cone's arrays into one, which makes them all complex
     problem.solver_stats.extra_stats = form.problem.solver_stats.extra_stats  # proposals for a later verify
@@ -34,20 +34,20 @@ def solve_complex(problem: cp.Problem, solve: Callable[[cp.Problem], Report]) ->
 
 
 def verify_complex(problem: cp.Problem, verify: Callable[[cp.Problem], Report]) -> Report:
-    values = dict(zip(variable_names(problem), map(complex_value, problem.variables()), strict=True))
+    values = {name: complex_value(x) for name, x in variables_by_name(problem).items()}
     given = has_point(problem, values)
     report = _verified(form := RealForm(problem), verify)
     witness = report.witness
     if witness and isinstance(form.split.get(str(witness.constraint)), Equality | cp.Zero):
         # A row's terms are those of both its parts, which matters if one part is all but zero.
-        second = _verified(RealForm(problem, turn=1 + 1j), verify)
+        second = _verified(RealForm(problem, rotation=1 + 1j), verify)
         report = replace(second, shadow_prices=report.shadow_prices)
-    if given and report.status in (Status.OPTIMAL, Status.NOT_OPTIMAL, Status.INCONCLUSIVE):
+    if given and report.status in ABOUT_THE_POINT:
         for name, variable in zip(values, problem.variables(), strict=True):
             if (packed := form.packed.get(variable.id)) and (value := values[name]) is not None:
                 error = np.nan_to_num(np.abs(value - packed.read(packed.pack(value))), nan=np.inf)
                 if not error.max() <= report.tol * np.abs(value).max():
-                    return _misfit(report, name, error)
+                    return _with_invalid_value(report, name, error)
     return report
 
 
@@ -58,10 +58,10 @@ def _verified(form: RealForm, verify: Callable[[cp.Problem], Report]) -> Report:
     held = held_multipliers(form.original)
     hold_multipliers(form.problem, {label: form.real_multiplier(label, held[label]) for label in held})
     copy_status(form.original, form.problem)
-    return _Telling(form).report(verify(form.problem))
+    return _InComplexTerms(form).report(verify(form.problem))
 
 
-def _misfit(report: Any, name: str, error: np.ndarray) -> Report:
+def _with_invalid_value(report: Any, name: str, error: np.ndarray) -> Report:
     row = tuple(map(int, np.unravel_index(error.argmax(), error.shape)))
     witness = Witness(
         "violated_constraint", "a value that the variable cannot take", name, row, float(error[row])
@@ -78,15 +78,13 @@ def _complex_price(shape: tuple[int, ...], stacked: np.ndarray) -> Any:
     return price[()]
 
 
-class _Telling:
+class _InComplexTerms:
     """A report on the real form, in the names, shapes and numbers of the complex problem."""
 
     def __init__(self, form: RealForm) -> None:
-        real = {
-            x.id: name for name, x in zip(variable_names(form.problem), form.problem.variables(), strict=True)
-        }
+        real = {x.id: name for name, x in variables_by_name(form.problem).items()}
         self.form, self.variables = form, {}
-        for name, variable in zip(variable_names(form.original), form.original.variables(), strict=True):
+        for name, variable in variables_by_name(form.original).items():
             packed = form.packed.get(variable.id)
             self.variables[name] = real[(packed.vector if packed else variable).id], packed
 

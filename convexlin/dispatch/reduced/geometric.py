@@ -1,4 +1,4 @@
-"""`solve` and `verify` for a geometric programme: those of its convex form, told in the user's units."""
+"""`solve` and `verify` for a geometric programme: those of its convex form, in the user's units."""
 
 from __future__ import annotations
 
@@ -18,22 +18,21 @@ from convexlin.dispatch.reduced.route import Solve, Verify
 from convexlin.dispatch.state import held_multipliers, hold_multipliers, iterations_of, write
 from convexlin.duality.certify.tolerances import WIDENING
 from convexlin.duality.kkt import _worst
-from convexlin.duality.problem.labels import attribute_label, variable_names
+from convexlin.duality.problem.labels import attribute_label, variables_by_name
 from convexlin.duality.program.translation import held_value
 from convexlin.duality.reductions.geometric import LogForm
-from convexlin.duality.reductions.report import ConvertedPrices, ReducedReport
+from convexlin.duality.reductions.report import ABOUT_THE_POINT, ConvertedPrices, ReducedReport
 from convexlin.duality.report import Report, Status, Witness
 from convexlin.duality.verify import has_point
 
 NO_PROOF = "the logarithms of a geometric programme's data are rounded"
-ABOUT_THE_POINT = (Status.OPTIMAL, Status.NOT_OPTIMAL, Status.INCONCLUSIVE)
 
 
 def solve_geometric(problem: cp.Problem, tol: float, solve: Solve, verify: Verify, named: bool) -> Report:
     """The problem in logarithms is the one to solve, since its numbers are of ordinary size."""
     start, form = time.perf_counter(), LogForm(problem)
     first = solve(convex := form.problem(), tol)
-    report = _told(form, first, convex, None)
+    report = _in_user_units(form, first, convex, None)
     if first.status in ABOUT_THE_POINT and np.isfinite(first.value):
         checked = form.for_checking(first.value)
         hold_multipliers(checked, first.multipliers)
@@ -44,7 +43,9 @@ def solve_geometric(problem: cp.Problem, tol: float, solve: Solve, verify: Verif
             report = replace(report, status=Status.INCONCLUSIVE, message=message, witness=None)
         else:
             second = second if named or second.status == Status.OPTIMAL else solve(checked, tol)
-            report = _judged(form, second, checked, first.value, lambda: _told(form, first, convex, None))
+            report = _judged(
+                form, second, checked, first.value, lambda: _in_user_units(form, first, convex, None)
+            )
     values = {name: None if y.value is None else np.exp(y.value) for name, y in form.variables.items()}
     if first.status == Status.UNBOUNDED and form.sense > 0 and report.witness:
         values = dict(report.witness.point)  # an unattained infimum comes with a feasible point
@@ -70,7 +71,7 @@ def verify_geometric(problem: cp.Problem, tol: float, prove: bool, verify: Verif
         return verify(convex, tol, False)
 
     def in_logarithms() -> Report:
-        return _told(form, verified(convex := form.problem()), convex, None)
+        return _in_user_units(form, verified(convex := form.problem()), convex, None)
 
     with np.errstate(all="ignore"):
         shift = float(np.log(np.asarray(problem.objective.value, float).sum())) if given else np.nan
@@ -95,7 +96,7 @@ def _judged(
     form: LogForm, inner: Report, checked: cp.Problem, shift: float, in_logarithms: Callable[[], Report]
 ) -> Report:
     """The checker's verdict on `for_checking`, with each row held to `tol` of its own two sides."""
-    report = _told(form, inner, checked, shift)
+    report = _in_user_units(form, inner, checked, shift)
     if not inner.lower > 0:  # only the logarithm can show that the objective, or its reciprocal, tends to 0
         if (other := in_logarithms()).status not in ABOUT_THE_POINT:
             return other
@@ -150,12 +151,10 @@ def _sides(form: LogForm) -> dict[str, Any]:
         }
 
 
-def _told(form: LogForm, inner: Report, convex: cp.Problem, shift: float | None) -> Report:
+def _in_user_units(form: LogForm, inner: Report, convex: cp.Problem, shift: float | None) -> Report:
     """A report on `form.for_checking(shift)`, or for no shift on `form.problem()`, in the user's terms."""
-    sense, names = (
-        form.sense,
-        dict(zip((y.id for y in convex.variables()), variable_names(convex), strict=True)),
-    )
+    sense = form.sense
+    names = {y.id: name for name, y in variables_by_name(convex).items()}
 
     def value(number: float) -> float:
         if number == (np.inf if inner.sense == "minimize" else -np.inf):

@@ -15,7 +15,7 @@ from convexlin.dispatch.reduced.route import Solve
 from convexlin.dispatch.state import held_multipliers, iterations_of, write
 from convexlin.duality.inner import solve_inner
 from convexlin.duality.nonconvex.quadratics import Lowered
-from convexlin.duality.nonconvex.reading import NotQuadratic, Reading
+from convexlin.duality.nonconvex.reading import Reading, quadratic_or_refused
 from convexlin.duality.nonconvex.reporting import NO_PROOF, make_report
 from convexlin.duality.nonconvex.search import DUAL_TOL, Search
 from convexlin.duality.problem.support import NotDCP
@@ -66,7 +66,5 @@ def verify_nonconvex(problem: cp.Problem, tol: float, prove: bool, cause: NotDCP
 
 
 def _lowered(problem: cp.Problem, cause: NotDCP) -> Lowered:
-    try:
+    with quadratic_or_refused(cause):
         return Lowered(Reading(problem))
-    except NotQuadratic as error:
-        raise error.after(cause) from None

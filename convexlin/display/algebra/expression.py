@@ -149,7 +149,7 @@ class Printer:
     def _factor(self, node: cp.Expression, at: At) -> Product:
         """One of an expression's `factors`."""
         if isinstance(node, Named) or (self._depth > DEEPEST and node.args and not varies(node)):
-            return self._entry(Product(arrays=[self._name(node)]), node, at)
+            return self._entry(Product(arrays=[self._name(node)]), at)
         if isinstance(node, Each):
             return self.over_loop(SUM, node, at)
         if isinstance(node, AddExpression):
@@ -170,7 +170,7 @@ class Printer:
         return (
             found
             if found and at.spelled and is_along_axis(node)
-            else self._entry(found or self._affine(node), node, at)
+            else self._entry(found or self._affine(node), at)
         )
 
     def _name(self, node: cp.Expression) -> Math:
@@ -200,7 +200,7 @@ class Printer:
             return entry_of_product(self, node.args[0], at.along([0, 0]))
         return entry_of_product(self, node, at)
 
-    def _entry(self, product: Product, node: cp.Expression, at: At) -> Product:
+    def _entry(self, product: Product, at: At) -> Product:
         if not at or not product.arrays:
             return product
         whole = product.array()

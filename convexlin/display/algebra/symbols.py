@@ -337,10 +337,8 @@ class Symbols:
         chosen = symbol(name)
         if chosen.text in self._taken or (reserved and not self._is_free(chosen.text)):
             number = str(next(self._numbers[chosen.text]))  # above, since a subscript picks an entry
-            text, latex = (
-                f"{chosen.text}⁽{number.translate(SUPERSCRIPTS)}⁾",
-                f"{{{chosen.latex}^{{({number})}}}}",
-            )
+            text = f"{chosen.text}⁽{number.translate(SUPERSCRIPTS)}⁾"
+            latex = f"{{{chosen.latex}^{{({number})}}}}"
             return replace(chosen, text=text, latex=latex)
         self._taken.add(chosen.text)
         return replace(chosen, bare=chosen.bare and chosen.text not in self._stems)

@@ -119,10 +119,7 @@ class Families:
             alike = self._arrays[given_name(leaf), digest(leaf.value)]
             found = next((other for other in alike if same_array(other.value, leaf.value)), None)
             alike += [leaf] if found is None else []
-            self._first[id(leaf)] = (
-                leaf,
-                leaf if found is None else found,
-            )  # kept alive, so the id stays its own
+            self._first[id(leaf)] = leaf, leaf if found is None else found  # the leaf keeps its id taken
         return self._first[id(leaf)][1]
 
 

@@ -23,12 +23,10 @@ class StandIn(AffAtom):
     def __init__(self, like: cp.Expression) -> None:
         self.args, self._shape = [like], like.shape
 
-    shape_from_args, numeric, is_incr, is_decr = (
-        Wrap.shape_from_args,
-        Wrap.numeric,
-        Wrap.is_incr,
-        Wrap.is_decr,
-    )
+    shape_from_args = Wrap.shape_from_args
+    numeric = Wrap.numeric
+    is_incr = Wrap.is_incr
+    is_decr = Wrap.is_decr
 
 
 class Entry(StandIn):
@@ -60,9 +58,7 @@ class Roller:
         self._outlines = outlines
         self._alone: dict[int, Any] = {}
         self._horizons: set[int] = set()
-        self.sliced: set[tuple[int, int]] = (
-            set()
-        )  # each array, by `id()`, and the axes that a loop runs along
+        self.sliced: set[tuple[int, int]] = set()  # (id of an array, an axis that a loop runs along)
 
     def rolled(self, node: Any) -> Any:
         if isinstance(node, Leaf | StandIn) or varies(node) or is_opaque(node):
@@ -134,10 +130,8 @@ def _key(column: Sequence[Any], scope: Scope) -> Key:
     if isinstance(column[0], int):
         return scope.subscript(column)
     if all(isinstance(part, range) and part.step == column[0].step and part.stop >= 0 for part in column):
-        start, stop = (
-            scope.affine([part.start for part in column]),
-            scope.affine([part.stop for part in column]),
-        )
+        start = scope.affine([part.start for part in column])
+        stop = scope.affine([part.stop for part in column])
         if start and stop:
             return start, stop, column[0].step
     return scope.table([tuple(part) for part in column])

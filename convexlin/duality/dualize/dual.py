@@ -1,4 +1,4 @@
-"""`dualize` and what it returns."""
+"""The dual of a continuous, real DCP problem."""
 
 from __future__ import annotations
 
@@ -7,26 +7,18 @@ from functools import cached_property
 import cvxpy as cp
 import numpy as np
 
-from convexlin.display.dual import Typeset, derivation_sections, dual_sections
+from convexlin.display.dual import derivation_sections, dual_sections
+from convexlin.display.problem import Typeset
+from convexlin.display.statements import Displayed
 from convexlin.duality.dualize.derivation import derivation_steps
 from convexlin.duality.dualize.linear.render import render
 from convexlin.duality.dualize.recovery import primal_values
 from convexlin.duality.dualize.reduced import Reduced, Written
 from convexlin.duality.problem.labels import variable_names
-from convexlin.duality.problem.support import require_supported
 from convexlin.stored import Stored
 
 
-def dualize(problem: cp.Problem) -> Dual:
-    """The Lagrange dual of a continuous, real DCP problem, simplified as a textbook would.
-
-    The problem is left as it is. Raises `UnsupportedProblem`, a ValueError, with the cause for any other.
-    """
-    require_supported(problem, symbolic=True)
-    return Dual(problem)
-
-
-class Dual(Stored):
+class Dual(Displayed, Stored):
     """What `dualize` returns. It prints as text and displays as mathematics in Jupyter.
 
     Attributes
@@ -50,13 +42,13 @@ class Dual(Stored):
     """
 
     def __init__(self, primal: cp.Problem) -> None:
-        self._reduced = Reduced(primal)
+        self._primal, self._reduced = primal, Reduced(primal)
         self._solvable = self._reduced.write(textbook=False)
         self.problem: cp.Problem = self._solvable.problem
 
     @property
     def primal(self) -> cp.Problem:
-        return self._reduced.primal
+        return self._primal
 
     @cached_property
     def multipliers(self) -> dict[str, cp.Expression | list[cp.Expression]]:
@@ -83,10 +75,7 @@ class Dual(Stored):
         ValueError
             If `problem` is not solved, or has no optimum.
         """
-        if self.problem.status is None:
-            raise ValueError("the dual is not solved; call dual.problem.solve() first")
-        if self.problem.status not in cp.settings.SOLUTION_PRESENT:
-            raise ValueError(f"the dual is {self.problem.status}, so it gives no primal point")
+        self._require_solution()
         return dict(
             zip(variable_names(self.primal), primal_values(self._reduced, self._solvable), strict=True)
         )
@@ -96,15 +85,11 @@ class Dual(Stored):
         steps = derivation_steps(self._reduced, self._printed)
         return Typeset(derivation_sections(self._reduced.shown, steps, self._meanings()))
 
-    def latex(self) -> str:
-        """The dual and its legend, for math mode (needs amsmath and amssymb)."""
-        return self._typeset().latex()
-
-    def __repr__(self) -> str:
-        return repr(self._typeset())
-
-    def _repr_latex_(self) -> str:
-        return self._typeset()._repr_latex_()
+    def _require_solution(self) -> None:
+        if self.problem.status is None:
+            raise ValueError("the dual is not solved; call dual.problem.solve() first")
+        if self.problem.status not in cp.settings.SOLUTION_PRESENT:
+            raise ValueError(f"the dual is {self.problem.status}, so it gives no primal point")
 
     @cached_property
     def _printed(self) -> Written:

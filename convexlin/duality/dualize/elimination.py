@@ -46,7 +46,7 @@ def eliminate(equations: list[Equation], blocks: list[Block], linear: Form) -> l
             if isinstance(term.base, Multiplier)
             and in_equations[term.base] == 1
             and (not term.base.family or members[term.base.family] < FEWEST)
-            and _can_be_undone(term)
+            and _is_invertible(term)
             and (rank := _rank(term.base, elsewhere[term.base], sole)) is not None
         ]
         for *_, term, multiplier in sorted(candidates, key=lambda candidate: candidate[:2]):
@@ -66,7 +66,7 @@ def _rank(multiplier: Multiplier, uses: int, sole: bool) -> int | None:
     return 2 if sole or multiplier.kind in ("equality", "block") else None
 
 
-def _can_be_undone(term: Term) -> bool:
+def _is_invertible(term: Term) -> bool:
     return term.only_rearranges and term.scale.is_fixed and term.scale.value != 0
 
 

@@ -141,10 +141,10 @@ def _is_cost(term: Term, multiplier: Multiplier, positive: bool) -> bool:
     """Whether this term of the objective can only fall as the multiplier rises."""
     base: Any = term.base
     square = positive and _is_square(base) and base.args[0] is multiplier.variable
-    return _weighs_down(term) and (base is multiplier or square)
+    return _has_negative_weight(term) and (base is multiplier or square)
 
 
-def _weighs_down(term: Term) -> bool:
+def _has_negative_weight(term: Term) -> bool:
     weights = [*(symbol for symbol, _ in term.scale.powers), *(d for o in term.operators for d in o.data)]
     if term.scale.number > 0 or any(step.function not in _KEEP_SIGNS for step in term.operators):
         return False
@@ -166,7 +166,7 @@ def _soft_threshold(
         return None
     (norm, r), square = constraints[0].args, costs[0].base
     entrywise = isinstance(norm, cp.abs) or (isinstance(norm, cp.norm_inf) and norm.size == 1)
-    if not (entrywise and r.is_constant() and _is_square(square) and _weighs_down(costs[0])):
+    if not (entrywise and r.is_constant() and _is_square(square) and _has_negative_weight(costs[0])):
         return None
     assert isinstance(square, cp.quad_over_lin)
     alone, total = sorted([square.args[0], norm.args[0]], key=lambda side: side is not v)

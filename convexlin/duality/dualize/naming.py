@@ -43,28 +43,28 @@ class Names:
     def assign(
         self, multipliers: list[Multiplier], eliminated: Collection[Multiplier], equations: list[Form]
     ) -> None:
-        """Survivors choose first. A loop's multipliers share a letter, with the loop's index."""
+        """The eliminated ones choose last. A loop's multipliers share a letter, with the loop's index."""
         families: dict[Hashable, list[Multiplier]] = defaultdict(list)
         for multiplier in multipliers:
             families[multiplier.family or multiplier].append(multiplier)
         by_row = _weighted_by_labels(equations)
-        survivors = [key for key, members in families.items() if any(m not in eliminated for m in members)]
+        remaining = [key for key, members in families.items() if any(m not in eliminated for m in members)]
         for batch in (
-            survivors,
+            remaining,
             [key for key, members in families.items() if all(m in eliminated for m in members)],
         ):
             singles: dict[tuple[str, bool], list[Multiplier]] = defaultdict(list)
             for key in batch:
                 first = families[key][0]
                 kind: str = "classifier" if key in by_row else first.kind
-                if kind == "equality" and survivors == [first] and not first.shape:
+                if kind == "equality" and remaining == [first] and not first.shape:
                     kind = "inequality"  # a lone number is λ, as for an eigenvalue
                 if not first.family:
                     singles[kind, len(first.shape) > 1].append(first)
                     continue
                 letter = self._letter(kind, any(len(member.shape) > 1 for member in families[key]))
                 for member in families[key]:
-                    member.christen(_indexed(letter, member.position))
+                    member.set_name(_indexed(letter, member.position))
             for role, members in singles.items():
                 self._name_singles(role, members)
 
@@ -74,11 +74,11 @@ class Names:
         numbered = len(members) > 1 and len(positions) == len(members) and all(len(p) == 1 for p in positions)
         if len(members) == 1 or (not numbered and len(members) <= FEWEST and any(m.shape for m in members)):
             for member in members:
-                member.christen(self._letter(*role))
+                member.set_name(self._letter(*role))
             return
         letter = self._letter(*role)
         for count, member in enumerate(members, 1):
-            member.christen(_indexed(letter, member.position if numbered else (count,)))
+            member.set_name(_indexed(letter, member.position if numbered else (count,)))
 
     def beside(self, form: Form) -> None:
         """The auxiliary variables that follow belong to this form's multiplier, and share its index."""

@@ -71,7 +71,7 @@ def normalise(
             shifts = [(m, shift) for m, own in private.items() if (shift := _common(own, len(members)))]
             if mass := _as_log_sum_exp(members, shifts, linear, definitions, textbook):
                 masses |= dict.fromkeys(members, 0.0) | {members[0]: mass}
-    return [replace(b, write=partial(_at_the_mass, masses[b])) if b in masses else b for b in blocks]
+    return [replace(b, write=partial(_at_total_mass, masses[b])) if b in masses else b for b in blocks]
 
 
 def _common(terms: list[Term], count: int) -> Term | None:
@@ -143,6 +143,6 @@ def _mass(multiplier: Multiplier, term: Term, linear: Form) -> float:
     )
 
 
-def _at_the_mass(total: float, out: Writer, atom: Any, w: Form, u: Form) -> None:
+def _at_total_mass(total: float, out: Writer, atom: Any, w: Form, u: Form) -> None:
     out.add(-w.sum_to(()) * (total / w.size))
     out.slope(u, Form.of(minimiser(out, atom, w, u)))

@@ -21,6 +21,7 @@ from convexlin.cvxpy_internals import given_name
 from convexlin.duality.dualize.linear.form import Form
 from convexlin.duality.dualize.writer import Writer
 from convexlin.duality.problem.infinite_bounds import EXTREMA, INFINITE_DATA
+from convexlin.inputs.arrays import as_dense
 from convexlin.stored import Stored
 
 PRODUCTS = (BinaryOperator, cp.kron, cp.conv, cp.convolve)  # their constants are coefficients
@@ -105,7 +106,7 @@ def _value(bound: cp.Expression) -> np.ndarray:
         value = bound.value
     if value is None:
         raise cp.error.ParameterError(f"a Parameter in the bound {bound.name()} has no value")
-    return value.toarray() if sparse.issparse(value) else np.asarray(value)
+    return np.asarray(as_dense(value))
 
 
 @dataclass(eq=False)

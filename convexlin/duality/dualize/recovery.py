@@ -23,7 +23,7 @@ from convexlin.duality.program.affine_atoms import dense
 
 def primal_values(reduced: Reduced, written: Written) -> list[np.ndarray]:
     """A value for each of the primal's variables, in order."""
-    pull: dict[Multiplier, np.ndarray] = defaultdict(lambda: np.zeros(()))
+    gradient: dict[Multiplier, np.ndarray] = defaultdict(lambda: np.zeros(()))
     eliminated = {pivot.multiplier for pivot in reduced.pivots}
     for price in written.prices:
         terms = [
@@ -31,10 +31,10 @@ def primal_values(reduced: Reduced, written: Written) -> list[np.ndarray]:
         ]
         value = price.value if terms else np.zeros(())
         for multiplier, term in terms:
-            pull[multiplier] = pull[multiplier] + _adjoint(multiplier, term, value)
+            gradient[multiplier] = gradient[multiplier] + _adjoint(multiplier, term, value)
 
     found = [(equation, price.value) for equation, price in written.kept]
-    found += [(pivot.equation, _from_pivot(pivot, pull[pivot.multiplier])) for pivot in reduced.pivots]
+    found += [(pivot.equation, _from_pivot(pivot, gradient[pivot.multiplier])) for pivot in reduced.pivots]
     values = {variable.id: np.zeros(variable.shape) for variable, _ in reduced.sweep.arrivals.values()}
     for equation, value in found:
         values[equation.variable.id].flat[
@@ -48,15 +48,15 @@ def _adjoint(multiplier: Multiplier, term: Term, price: np.ndarray) -> np.ndarra
     if not term.operators:
         return term.scale.value * price
     sweep, probe = Sweep(), cp.Variable(multiplier.shape)
-    sweep.push(
+    sweep.propagate(
         render(Form(price.shape, (Term(term.scale, probe, term.operators),))), Form.of(cp.Constant(price))
     )
     return dense(render(Form.sum(probe.shape, sweep.arrivals[probe.id][1])))
 
 
-def _from_pivot(pivot: Pivot, pull: np.ndarray) -> np.ndarray:
+def _from_pivot(pivot: Pivot, gradient: np.ndarray) -> np.ndarray:
     """The pivot only rearranges its multiplier, so it undoes its own adjoint."""
-    value = -np.broadcast_to(pull, pivot.multiplier.shape) / pivot.term.scale.value
+    value = -np.broadcast_to(gradient, pivot.multiplier.shape) / pivot.term.scale.value
     if pivot.multiplier.symmetric:
         value = (value + value.mT) / 2
     if not pivot.term.operators:

@@ -168,7 +168,7 @@ def _conjugate(out: Writer, squares: list[Square], *forms: Form) -> None:
     *weights, u = forms
     pieces = list(zip(squares, weights, strict=True))
     if not (out.textbook and any(w.terms and square.is_definite for square, w in pieces)):
-        return _shared_out(out, pieces, u)
+        return _infimal_convolution(out, pieces, u)
     slope = u - Form.sum(u.shape, (s.pulled_back(s.weighted(w, s.shift)) for s, w in pieces)) * 2
     out.add(Form.sum((), (square.at_zero(w) for square, w in pieces)))
     hessians = [square.hessian(w) for square, w in pieces]
@@ -176,14 +176,11 @@ def _conjugate(out: Writer, squares: list[Square], *forms: Form) -> None:
     if not any(h.shape for h in hessians):
         return quadratic.SQUARE_RULE.conjugate(out, None, multiple.spread(u.shape), slope)
     shape = (u.size, u.size)
-    identity = (
-        np.eye if u.size <= quadratic.LARGEST_INVERSE else sparse.eye_array
-    )  # cvxpy inverts no sparse sum
+    # cvxpy inverts no sparse sum.
+    identity = np.eye if u.size <= quadratic.LARGEST_INVERSE else sparse.eye_array
     ridge = multiple.spread(shape).times(cp.Constant(identity(u.size)))
-    (above, q), (below, P) = (
-        slope.factored(),
-        Form.sum(shape, [*(h for h in hessians if h.shape), ridge]).factored(),
-    )
+    above, q = slope.factored()
+    below, P = Form.sum(shape, [*(h for h in hessians if h.shape), ridge]).factored()
     if q.terms:
         out.subtract(
             cp.MatrixFrac(_named(q, "qcg", P), _named(P, "PQH", P)), above * above * (below * 4).inverse()
@@ -201,7 +198,7 @@ def _named(form: Form, letters: str, matrix: Form) -> cp.Expression:
     return Named(render(fixed) + render(varying) if fixed.terms else render(varying), letters, arguments)
 
 
-def _shared_out(out: Writer, pieces: list[tuple[Square, Form]], u: Form) -> None:
+def _infimal_convolution(out: Writer, pieces: list[tuple[Square, Form]], u: Form) -> None:
     """The conjugate of a sum is the best way to share u among the terms. That needs no inverse."""
     shares = []
     for square, w in pieces:

@@ -19,7 +19,12 @@ from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.constraints import Inequality
 from cvxpy.expressions.leaf import Leaf
 
-from convexlin.cvxpy_internals import QUADRATURE_CONES, conic_constraints, conic_form, given_name
+from convexlin.cvxpy_internals import (
+    QUADRATURE_CONES,
+    conic_constraints,
+    conic_form,
+    given_name,
+)
 from convexlin.display.algebra.patterns import factors
 from convexlin.display.loops.data import IndexedProblem, Place
 from convexlin.display.loops.rolling import with_arguments
@@ -36,7 +41,11 @@ from convexlin.duality.dualize.squares import GATHERED, Square, as_square, to_ga
 from convexlin.duality.dualize.writer import Writer
 from convexlin.duality.problem.attributes import attribute_constraints, is_symmetric_variable
 from convexlin.duality.problem.infinite_bounds import without_infinities
-from convexlin.duality.problem.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.problem.labels import (
+    attribute_label,
+    constraint_labels,
+    variables_by_name,
+)
 from convexlin.duality.problem.support import UnsupportedProblem
 
 Context = tuple[str, Place | None]  # where the sweep stood: a label, and a place in a loop
@@ -78,12 +87,10 @@ class Sweep:
         self.replaced: list[tuple[cp.Expression, cp.Expression]] = []  # atoms, and their conic forms
         self._place = "the objective"
         self._loops = Loops()
-        self._squares: dict[
-            int, list[tuple[Square, Form, Context]]
-        ] = {}  # for each x whose squares are added up
-        self._shared: dict[
-            int, list[tuple[cp.Expression, Form, Context]]
-        ] = {}  # what a loop's members all hold
+        # For each x whose squares are added up.
+        self._squares: dict[int, list[tuple[Square, Form, Context]]] = {}
+        # What a loop's members all hold.
+        self._shared: dict[int, list[tuple[cp.Expression, Form, Context]]] = {}
 
     @staticmethod
     def over(problem: cp.Problem) -> Sweep:
@@ -94,7 +101,7 @@ class Sweep:
         sweep._squares = {x: [] for x in sorted(to_gather(indexed.problem, indexed.outlines))}
         sweep._shared = {key: [] for key in indexed.shared}
         sign = 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
-        sweep.push(indexed.problem.objective.expr, Form.ones(problem.objective.expr.shape) * sign)
+        sweep.propagate(indexed.problem.objective.expr, Form.ones(problem.objective.expr.shape) * sign)
         labels = constraint_labels(problem)
         for position, (label, constraint) in enumerate(zip(labels, indexed.problem.constraints, strict=True)):
             sweep._place = label
@@ -102,43 +109,43 @@ class Sweep:
                 sweep.labelled[label] = [
                     -z if position in indexed.turned else z for z in sweep.constrain(constraint)
                 ]
-        for name, variable in zip(variable_names(problem), problem.variables(), strict=True):
+        for name, variable in variables_by_name(problem).items():
             for attribute, constraint in attribute_constraints(variable):
                 label = attribute_label(name, attribute)
                 sweep._place = label if given_name(variable) else f"the attribute {attribute}"
                 with sweep._loops.inside(variable, attribute):
                     sweep.labelled[label] = sweep.constrain(constraint)
-        sweep._push_shared()
-        sweep._push_squares()
+        sweep._propagate_shared()
+        sweep._propagate_squares()
         sweep._loops.finish()
         sweep._loops = Loops()
         return sweep
 
-    def _push_shared(self) -> None:
+    def _propagate_shared(self) -> None:
         """An atom that every member of a loop holds has one multiplier, under the sum of its weights."""
         while waiting := [key for key, uses in self._shared.items() if uses]:
             for key in waiting:
                 uses = self._shared.pop(key)
                 node, _, (self._place, _) = uses[0]
                 self._place = self._place if len(uses) == 1 else f"the loop of {self._place}"
-                self.push(node, Form.sum(node.shape, (weight for _, weight, _ in uses)))
+                self.propagate(node, Form.sum(node.shape, (weight for _, weight, _ in uses)))
 
-    def _push_squares(self) -> None:
+    def _propagate_squares(self) -> None:
         for pieces in filter(None, self._squares.values()):
             squares, weights, contexts = zip(*pieces, strict=True)
             self._place, self._loops.current = "the Lagrangian", contexts[0][1]
             u = self._new(Multiplier(squares[0].x.shape, "atom", "slope of the quadratics in {}"))
             self.blocks.append(Block(GATHERED.conjugate, list(squares), (*weights, u), GATHERED))
-            self.push(squares[0].x, u)
+            self.propagate(squares[0].x, u)
         self._squares = {}
 
-    def push(self, node: cp.Expression, weight: Form) -> None:
+    def propagate(self, node: cp.Expression, weight: Form) -> None:
         if self._loops.has(node):
             with self._loops.inside(node):
-                return self._push(node, weight)
-        return self._push(node, weight)
+                return self._propagate(node, weight)
+        return self._propagate(node, weight)
 
-    def _push(self, node: cp.Expression, weight: Form) -> None:
+    def _propagate(self, node: cp.Expression, weight: Form) -> None:
         if not node.size:
             return
         context = self._place, self._loops.current
@@ -150,11 +157,11 @@ class Sweep:
             self._shared[id(node)].append((node, weight, context))
         elif adjoint := look_up(ADJOINTS, node):
             for argument, passed in adjoint(node, weight):
-                self.push(argument, passed)
+                self.propagate(argument, passed)
         elif has_open_piece(node):
             self._by_conic_form(node, weight)
         elif (simpler := simpler_form(node)) is not None:
-            self.push(simpler, weight.reshape(simpler.shape))
+            self.propagate(simpler, weight.reshape(simpler.shape))
         elif (
             self._squares
             and (square := as_square(node))
@@ -196,7 +203,7 @@ class Sweep:
             onward.append((argument, (u * (slope or 1)).sum_to(argument.shape)))
         self.blocks.append(Block(rule.conjugate, atom, (weight, *multipliers), rule))
         for argument, passed in onward:
-            self.push(argument, passed)
+            self.propagate(argument, passed)
         return True
 
     def _by_conic_form(self, atom: cp.Expression, weight: Form) -> None:
@@ -210,7 +217,7 @@ class Sweep:
         self, atom: cp.Expression, weight: Form, form: cp.Expression, constraints: list[cp.Constraint]
     ) -> None:
         self.replaced.append((atom, form))
-        self.push(form, weight)
+        self.propagate(form, weight)
         for constraint in constraints:
             self.constrain(constraint, of_conic_form=True)
 
@@ -245,7 +252,7 @@ class Sweep:
         self.blocks.append(Block(dual_cone, constraint, tuple(own)))
         self.constrained.append(Constrained(constraint, multipliers, cone.sign, of_conic_form))
         for side, multiplier in zip(sides(finite), multipliers, strict=True):
-            self.push(side, multiplier * cone.sign)
+            self.propagate(side, multiplier * cone.sign)
         # A solver meets λ = 0 only to its tolerance, and ∞ times the rest would not be small.
         return multipliers if open_rows is None else [multipliers[0].times(1 - open_rows)]
 

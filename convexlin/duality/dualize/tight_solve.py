@@ -33,9 +33,8 @@ def _by_clarabel(problem: cp.Problem, settings: dict[str, float], rescaled: bool
     rows = _row_sizes(data["A"])
     is_linear = np.arange(len(rows)) < data["dims"].zero + data["dims"].nonneg  # a cone's rows scale together
     A = sparse.coo_array(data["A"])
-    has_small = np.isin(
-        np.arange(len(rows)), A.row[(A.data != 0) & (np.abs(A.data) <= 1)]
-    )  # it would be lost
+    # Dividing a row would lose its small entries.
+    has_small = np.isin(np.arange(len(rows)), A.row[(A.data != 0) & (np.abs(A.data) <= 1)])
     divisors = np.where(is_linear & (rows > ORDINARY) & ~has_small & rescaled, rows, 1.0)
     data = data | {"A": sparse.csc_array(A / divisors[:, None]), "b": data["b"] / divisors}
     point, cost = _units(data) if rescaled else (1.0, 1.0)

@@ -70,7 +70,7 @@ class Writer:
         return readable(form) if self.textbook else form
 
     def resolved(self, form: Form) -> Form:
-        """The form in the surviving multipliers. A rule that uses it must also state its `slope`."""
+        """The form without eliminated multipliers. A rule that uses it must also state its `slope`."""
         return form.substituted(self.definitions)
 
     def add(self, form: Form) -> None:

@@ -24,7 +24,7 @@ class Infimum:
 
     value: float
     point: Array | None = None
-    tangents: DualPoint | None = None
+    dual: DualPoint | None = None
 
 
 def convex_infimum(program: Program) -> Infimum:

@@ -3,41 +3,45 @@
 from __future__ import annotations
 
 import pickle
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from cvxpy.constraints import Equality
 from cvxpy.constraints.cones import Cone
 
-from convexlin.cvxpy_internals import reserve_ids, values_preserved, without_solver_state
+from convexlin.cvxpy_internals import (
+    leaf_value,
+    reserve_ids,
+    values_preserved,
+    without_solver_state,
+)
 from convexlin.display.loops.data import IndexedProblem
-from convexlin.display.loops.families import FEWEST
-from convexlin.display.statements import Displayed, Page, Typeset
+from convexlin.display.problem import Typeset
+from convexlin.display.statements import Displayed
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.verdict import violations
 from convexlin.duality.dualize.open_bounds import with_finite_bounds
+from convexlin.duality.lagrangian.arguments import Values, as_value_of, by_known_names, chosen_constraints
 from convexlin.duality.lagrangian.convex import Infimum, convex_infimum
-from convexlin.duality.lagrangian.discrete import continuous, integer_entries, linearised
-from convexlin.duality.lagrangian.integer import integer_infimum
+from convexlin.duality.lagrangian.integer import integer_infimum, linearised
+from convexlin.duality.lagrangian.printing import Sides, typeset_lagrangian
 from convexlin.duality.nonconvex import certificates
 from convexlin.duality.nonconvex.quadratics import Lowered
-from convexlin.duality.nonconvex.reading import NotQuadratic, Reading
-from convexlin.duality.problem.labels import constraint_labels, variable_names
+from convexlin.duality.nonconvex.reading import Reading, quadratic_or_refused
+from convexlin.duality.problem.integers import integer_entries, relaxation
+from convexlin.duality.problem.labels import (
+    constraints_by_label,
+    variables_by_name,
+)
 from convexlin.duality.problem.support import GeometricProblem, NotDCP, require_real
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.affine_atoms import dense
 from convexlin.duality.program.lowering import Placed
 from convexlin.duality.program.translation import Translation, held_value
-from convexlin.duality.proof.source import parameter_value
-from convexlin.inputs.arrays import as_dense
-from convexlin.quiet import silenced
 from convexlin.stored import Stored
 
-Values = Mapping[str, Any] | None
 Held = list[tuple[cp.Variable, Array]]
 OUTSIDE = 1e-8  # a point this far outside the domain, relatively, is outside it
 FRACTIONAL = 1e-6  # from an integer; solvers leave them this far
@@ -62,11 +66,11 @@ class Lagrangian(Displayed, Stored):
     def __init__(self, problem: cp.Problem, relax: Iterable[str | cp.Constraint] | None = None) -> None:
         require_real(problem, discrete=True)
         self.problem, self._sense = problem, 1.0 if isinstance(problem.objective, cp.Minimize) else -1.0
-        self._variables = dict(zip(variable_names(problem), problem.variables(), strict=True))
-        labelled = dict(zip(constraint_labels(problem), problem.constraints, strict=True))
-        self._relaxed = labelled if relax is None else _chosen(labelled, relax)
+        self._variables = variables_by_name(problem)
+        labelled = constraints_by_label(problem)
+        self._relaxed = labelled if relax is None else chosen_constraints(labelled, relax)
         self._kept = {label: c for label, c in labelled.items() if label not in self._relaxed}
-        self._twins = {id(x): continuous(x) for x in problem.variables() if integer_entries(x).any()}
+        self._twins = {id(x): relaxation(x) for x in problem.variables() if integer_entries(x).any()}
         self._last: tuple[bytes, tuple[float, Held | None]] | None = None
         self._reading = None
         try:
@@ -74,10 +78,8 @@ class Lagrangian(Displayed, Stored):
         except (NotDCP, GeometricProblem) as cause:
             if self._twins:
                 raise
-            try:
+            with quadratic_or_refused(cause):
                 self._reading = Reading(problem)
-            except NotQuadratic as error:
-                raise error.after(cause) from None
             self._labels = [entry.label for entry in Lowered(self._reading).translation.constraints]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -103,9 +105,9 @@ class Lagrangian(Displayed, Stored):
         float
             The worst infinity outside the domain.
         """
-        point = _known(point, self._variables, "point", "variable")
+        point = by_known_names(point, self._variables, "point", "variable")
         given = [
-            (v, _shaped(point.get(name, held_value(v)), v, "point", name))
+            (v, as_value_of(point.get(name, held_value(v)), v, "point", name))
             for name, v in self._variables.items()
         ]
         for variable, value in given:
@@ -217,9 +219,7 @@ class Lagrangian(Displayed, Stored):
     def _infimum(self, multipliers: Values, tol: float) -> tuple[float, Held | None]:
         """Of `sense` times L. The last one is kept, so that g, its minimiser and its slope cost one solve."""
         held = self._multipliers(multipliers)
-        key = pickle.dumps(
-            [tol, *(value for _, value in held), *map(parameter_value, self.problem.parameters())]
-        )
+        key = pickle.dumps([tol, *(value for _, value in held), *map(leaf_value, self.problem.parameters())])
         if (last := self._last) is None or last[0] != key:
             with self._holding(held), np.errstate(all="ignore"):
                 self._last = last = key, self._minimised(tol)
@@ -284,7 +284,10 @@ class Lagrangian(Displayed, Stored):
             yield
 
     def _multipliers(self, multipliers: Values) -> Held:
-        multipliers, found = _known(multipliers, dict.fromkeys(self._labels), "multipliers", "constraint"), []
+        multipliers, found = (
+            by_known_names(multipliers, dict.fromkeys(self._labels), "multipliers", "constraint"),
+            [],
+        )
         for label, constraint in self._relaxed.items():
             value, slots = multipliers.get(label, constraint.dual_value), constraint.dual_variables
             pieces = [value] if len(slots) == 1 else value
@@ -293,12 +296,13 @@ class Lagrangian(Displayed, Stored):
                     f"multipliers: {label!r} needs a list with an array for each argument of its cone."
                 )
             found += [
-                (s, _shaped(piece, s, "multipliers", label)) for s, piece in zip(slots, pieces, strict=True)
+                (s, as_value_of(piece, s, "multipliers", label))
+                for s, piece in zip(slots, pieces, strict=True)
             ]
         return found
 
-    def _sides(self, label: str) -> list[tuple[float, cp.Expression]]:
-        """What each array of the constraint's multiplier is paired with. A row such as x ≤ ∞ has no term."""
+    def _sides(self, label: str) -> Sides:
+        """A row such as x ≤ ∞ has no term."""
         constraint = self._relaxed[label]
         if isinstance(constraint, Cone):
             return [(-1.0, part) for part in constraint.args]
@@ -322,30 +326,8 @@ class Lagrangian(Displayed, Stored):
             if self._reading is None
             else self
         )
-        kinds = ((Equality | cp.Zero, "nu"), (cp.PSD, "Z"), (Cone, "z"), (cp.Constraint, "lambda"))
-        groups: dict[str, list[tuple[str, float, cp.Expression]]] = defaultdict(list)
-        for label, constraint in shown._relaxed.items():
-            letter = next(letter for kind, letter in kinds if isinstance(constraint, kind))
-            groups[letter] += [(label, *side) for side in shown._sides(label)]
-        terms, y, meanings = [shown.problem.objective.expr], [], {}
-        with silenced():  # of products of variables, which are only printed
-            for letter, members in groups.items():
-                labels = f"{members[0][0]} to {members[-1][0]}, in order"
-                for number, (label, sign, side) in enumerate(members):
-                    y.append(cp.Variable(side.shape, name=f"{letter}_{number}" if members[1:] else letter))
-                    meanings[id(y[-1])] = f"multiplier of {label if len(members) < FEWEST else labels}"
-                    terms.append(self._sense * sign * cp.sum(cp.multiply(y[-1], side)))
-            total, x = cp.AddExpression(terms), shown.problem.variables()
-            page, extremum = Page(shown.problem, meanings, [total]), "inf" if self._sense > 0 else "sup"
-            page.introduce(shown.problem)
-            name = page.formula("L(#0)", r"\mathcal{L}(#0)", [*x, *y])
-            infimum = page.formula(f"{extremum} over #0 of #1", rf"\{extremum}_{{#0}} #1", x, name)
-            sections = [
-                page.equation(name, total, "Lagrangian"),
-                page.equation(page.formula("g(#0)", "g(#0)", y), infimum, "dual function"),
-                page.conditions("subject to", [*shown._kept.values(), *(c for v in x for c in v.domain)]),
-            ]
-            return page.typeset(("", sections))
+        relaxed = {label: (c, shown._sides(label)) for label, c in shown._relaxed.items()}
+        return typeset_lagrangian(shown.problem, relaxed, list(shown._kept.values()))
 
 
 def lagrangian(problem: cp.Problem, relax: Iterable[str | cp.Constraint] | None = None) -> Lagrangian:
@@ -383,41 +365,3 @@ def lagrangian(problem: cp.Problem, relax: Iterable[str | cp.Constraint] | None 
     (8.25, [1.0, 1.0, 0.0])
     """
     return Lagrangian(problem, relax)
-
-
-def _chosen(labelled: dict[str, cp.Constraint], relax: Any) -> dict[str, cp.Constraint]:
-    """A label that several constraints share, as in a loop, stands for them all."""
-    chosen = set()
-    for wanted in [relax] if isinstance(relax, str | cp.Constraint) else relax:
-        found = {
-            label
-            for label, c in labelled.items()
-            if wanted is c or (isinstance(wanted, str) and wanted in (label, c.label))
-        }
-        if not found:
-            raise ValueError(
-                f"relax: there is no constraint {wanted!r}; there are {', '.join(map(repr, labelled))}."
-            )
-        chosen |= found
-    return {label: constraint for label, constraint in labelled.items() if label in chosen}
-
-
-def _known(given: Values, names: Mapping[str, Any], argument: str, kind: str) -> Mapping[str, Any]:
-    if given is not None and not isinstance(given, Mapping):
-        raise TypeError(f"{argument} must be a dict by {kind}, not {type(given).__name__}.")
-    if unknown := [name for name in given or {} if name not in names]:
-        raise ValueError(
-            f"{argument}: there is no {kind} {unknown[0]!r}; there are {', '.join(map(repr, names))}."
-        )
-    return given or {}
-
-
-def _shaped(value: Any, variable: cp.Variable, argument: str, name: str) -> Array:
-    if value is None:
-        raise ValueError(f"{argument}: {name!r} is not given, and the problem holds no value for it.")
-    array = np.asarray(as_dense(value), dtype=float)
-    if array.size not in (1, variable.size) or not np.isfinite(array).all():
-        raise ValueError(
-            f"{argument}: {name!r} must be finite, of shape {variable.shape}; got shape {array.shape}."
-        )
-    return np.full(variable.shape, array.item()) if array.size == 1 else array.reshape(variable.shape)

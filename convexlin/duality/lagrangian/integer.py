@@ -9,9 +9,12 @@ import heapq
 import itertools
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.affine_atom import AffAtom
 from scipy import optimize, sparse
 
+from convexlin.cvxpy_internals import conic_form, rewritten
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Zero
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
@@ -35,9 +38,9 @@ def integer_infimum(program: Program, integers: Array) -> Infimum:
         raise UnsupportedProblem("the domain has both integer variables and a semidefinite constraint")
     rows = [_linear(r.arguments, program.width, isinstance(r.cone, Zero)) for r in program.constraints]
     relaxed = convex_infimum(program) if program.terms else Infimum(-np.inf)
-    if program.terms and relaxed.tangents is None:
+    if program.terms and relaxed.dual is None:
         return Infimum(relaxed.value)
-    rows += _cuts(relaxed.tangents) if relaxed.tangents else []
+    rows += _cuts(relaxed.dual) if relaxed.dual else []
     best, bound, tried = Infimum(np.inf), relaxed.value, set()
     for _ in range(MOST_ROUNDS):
         master = _linear_infimum(program, rows, integers)
@@ -51,16 +54,16 @@ def integer_infimum(program: Program, integers: Array) -> Infimum:
             break
         held = ConeConstraint(Zero(), Affine.pick(np.flatnonzero(integers)) - Affine.constant(chosen))
         fixed = convex_infimum(program.with_constraints([*program.constraints, held]))
-        rows += _cuts(touching(at)) + (_cuts(fixed.tangents) if fixed.tangents else [])
+        rows += _cuts(touching(at)) + (_cuts(fixed.dual) if fixed.dual else [])
         if fixed.point is not None or not program.terms:
             tried.add(chosen.tobytes())
         if fixed.point is not None and fixed.value < best.value:
             best = Infimum(fixed.value, np.where(integers, master.point, fixed.point))
-    attains = best.point is not None and _meets(program, best.point, bound)
+    attains = best.point is not None and _attains(program, best.point, bound)
     return Infimum(min(bound, best.value), best.point if attains else None)
 
 
-def _meets(program: Program, z: Array, bound: float) -> bool:
+def _attains(program: Program, z: Array, bound: float) -> bool:
     gap = program.cost @ z + program.constant - bound
     return bool(gap <= ENOUGH * (np.abs(program.cost) @ np.abs(z) + _unit(program)) + WIDENING * abs(bound))
 
@@ -119,7 +122,9 @@ def _linear_infimum(program: Program, rows: list[optimize.LinearConstraint], int
             return Infimum(bound)
         point = np.where(integers, np.round(z), z) + 0.0
         drift = np.abs(point - z) * ((box[0] < z) & (z < box[1]))
-        if not drift.any() or (_meets(program, point, bound) and all(_survives(r, z, point) for r in rows)):
+        if not drift.any() or (
+            _attains(program, point, bound) and all(_holds_when_rounded(r, z, point) for r in rows)
+        ):
             return Infimum(bound, point)
         below, above, j = box.copy(), box.copy(), drift.argmax()
         below[1, j], above[0, j] = np.floor(z[j]), np.ceil(z[j])
@@ -136,7 +141,26 @@ def _has_big_m(matrix: Any, integers: Array) -> bool:
     return bool(((other > 0) & (whole > BIG_M * other)).any())
 
 
-def _survives(rows: optimize.LinearConstraint, z: Array, rounded: Array) -> bool:
+def _holds_when_rounded(rows: optimize.LinearConstraint, z: Array, rounded: Array) -> bool:
     """Whether rounding the integers leaves these rows as well met as they were."""
     before, after = (np.maximum(rows.A @ x - rows.ub, rows.lb - rows.A @ x) for x in (z, rounded))
     return bool((after <= np.maximum(before, 0) + AIM * (abs(rows.A) @ np.abs(rounded))).all())
+
+
+def linearised(problem: cp.Problem) -> cp.Problem:
+    """With each piecewise-linear atom as linear constraints, which branch and bound takes at once."""
+    added: list[cp.Constraint] = []
+
+    def linear(node: Any) -> cp.Expression | None:
+        if not isinstance(node, cp.Expression) or isinstance(node, AffAtom):
+            return None
+        if node.is_affine() or not node.is_pwl():
+            return node
+        form, constraints = conic_form(node)
+        added.extend([rewritten(constraint, linear) for constraint in constraints])
+        return rewritten(form, linear)
+
+    objective, *constraints = (
+        rewritten(part, linear) for part in (problem.objective.expr, *problem.constraints)
+    )
+    return cp.Problem(cp.Minimize(objective), [*constraints, *added])

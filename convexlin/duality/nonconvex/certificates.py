@@ -187,10 +187,8 @@ def _holds_exactly(program: QuadraticProgram, x: Array) -> bool:
     rows = np.flatnonzero(program.is_equality | (program.is_inequality & (f(x) > -program.errors(x))))
     needed = np.flatnonzero(program.sizes.weights[rows].sum(axis=0))
     left, right = times(f.left, point, needed), times(f.right, point, needed)
-    curved, linear = (
-        times(f.weights, {k: left[k] * right[k] for k in left}, rows),
-        times(f.linear, point, rows),
-    )
+    curved = times(f.weights, {k: left[k] * right[k] for k in left}, rows)
+    linear = times(f.linear, point, rows)
     return all(curved[i] == -linear[i] if program.is_equality[i] else curved[i] <= -linear[i] for i in linear)
 
 
@@ -207,11 +205,9 @@ def lower_bound(program: QuadraticProgram, multipliers: Array, centre: Array) ->
     slope, slope_error = y @ program.f.jacobian(centre), program.rounding * size @ slope_sizes
     sizes = program.sizes.matrix(size)
     slope[program.is_collinear] = slope_error[program.is_collinear] = 0
-    live, cost, drop = (
-        sizes.any(axis=1) & ~program.is_collinear,
-        y[0] * slope_sizes[0],
-        np.zeros(program.width + 1),
-    )
+    live = sizes.any(axis=1) & ~program.is_collinear
+    cost = y[0] * slope_sizes[0]
+    drop = np.zeros(program.width + 1)
     stationary = (np.abs(slope) <= slope_error) & ((cost == 0) | (slope_error <= CLEAR * LOST * cost))
     if not (np.where(live, sizes.diagonal() > 0, stationary).all() and np.isfinite(sizes).all()):
         return None

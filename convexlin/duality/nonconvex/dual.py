@@ -17,8 +17,8 @@ from scipy import sparse
 
 from convexlin.display.algebra.notation import Math
 from convexlin.display.algebra.patterns import factors
-from convexlin.display.problem import Section
-from convexlin.display.statements import Displayed, Page, Typeset, remark
+from convexlin.display.problem import Section, Typeset
+from convexlin.display.statements import Page, remark
 from convexlin.duality.dualize.dual import Dual
 from convexlin.duality.dualize.linear.form import Form
 from convexlin.duality.dualize.linear.render import equation, render
@@ -40,7 +40,7 @@ FEW = 5  # rows, up to which a matrix is written entry by entry
 Entries = tuple[Form, np.ndarray, np.ndarray]  # values, rows and columns
 
 
-class QuadraticDual(Displayed, Dual):
+class QuadraticDual(Dual):
     """A `Dual` whose `problem` is semidefinite. Its optimum bounds the primal's, and may fall short of it."""
 
     def __init__(self, primal: cp.Problem) -> None:
@@ -148,10 +148,6 @@ class QuadraticDual(Displayed, Dual):
 
         return [[block(x, y) for y in self._curved] for x in self._curved]
 
-    @property
-    def primal(self) -> cp.Problem:
-        return self._primal
-
     @cached_property
     def multipliers(self) -> dict[str, Any]:
         """By label. That of a bound Δ on a norm is 2Δ times that of its square, which is the one printed."""
@@ -162,10 +158,7 @@ class QuadraticDual(Displayed, Dual):
 
     def recover(self) -> dict[str, np.ndarray]:
         """A point that meets the dual's bound, rounded from the dual's multipliers; else a ValueError."""
-        if self.problem.status is None:
-            raise ValueError("the dual is not solved; call dual.problem.solve() first")
-        if self.problem.status not in cp.settings.SOLUTION_PRESENT:
-            raise ValueError(f"the dual is {self.problem.status}, so it gives no primal point")
+        self._require_solution()
         with np.errstate(all="ignore"):
             lowered = Lowered(Reading(self.primal))
             y = lowered.multipliers({label: own.value for label, own in self.multipliers.items()})
@@ -195,10 +188,8 @@ class QuadraticDual(Displayed, Dual):
     def derivation(self) -> Typeset:
         """The primal, the Lagrangian as a quadratic function, and the dual; it has `str` and `latex()`."""
         page = self._page()
-        primal, lagrangian = (
-            page.problem(self.primal),
-            page.equation(Math("L", r"\mathcal{L}"), self._lagrangian),
-        )
+        primal = page.problem(self.primal)
+        lagrangian = page.equation(Math("L", r"\mathcal{L}"), self._lagrangian)
         side, extremum = ("at least", "infimum") if self._minimises else ("at most", "supremum")
         reasons = [
             remark("", f"g is the {extremum} of L, which is quadratic in the variables."),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +13,18 @@ from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.constraints import Equality, Inequality
 
-from convexlin.cvxpy_internals import rewritten, solved_exponent
+from convexlin.cvxpy_internals import replacing, rewritten, solved_exponent
 from convexlin.display.algebra.patterns import is_matmul, uniform_value
 from convexlin.duality.dualize.linear.scalar import reshaped
 from convexlin.duality.dualize.linear.symmetry import is_symmetric
-from convexlin.duality.problem.attributes import attribute_constraints, is_symmetric_variable
-from convexlin.duality.problem.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.problem.attributes import (
+    is_structured,
+    labelled_attributes,
+)
+from convexlin.duality.problem.labels import (
+    constraints_by_label,
+    variables_by_name,
+)
 from convexlin.duality.problem.support import UnsupportedProblem
 from convexlin.inputs.limits import MAX_ENTRIES, MAX_SEMIDEFINITE_ORDER
 
@@ -24,8 +32,14 @@ from convexlin.inputs.limits import MAX_ENTRIES, MAX_SEMIDEFINITE_ORDER
 class NotQuadratic(UnsupportedProblem):
     """The message names the atom or the constraint."""
 
-    def after(self, cause: UnsupportedProblem) -> UnsupportedProblem:
-        return UnsupportedProblem(f"{cause}. Nor is it a non-convex quadratic problem, as {self}")
+
+@contextmanager
+def quadratic_or_refused(cause: UnsupportedProblem) -> Iterator[None]:
+    """For a problem that is not convex by this `cause`: if it is not quadratic either, give both reasons."""
+    try:
+        yield
+    except NotQuadratic as error:
+        raise UnsupportedProblem(f"{cause}. Nor is it a non-convex quadratic problem, as {error}") from None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,22 +60,20 @@ class Reading:
 
     def __init__(self, problem: cp.Problem) -> None:
         self.problem, self.products, self.radii = problem, list[Product](), dict[str, cp.Expression]()
-        self._outputs: dict[
-            int, tuple[Any, cp.Expression]
-        ] = {}  # the node is kept so that its id stays taken
+        self._outputs: dict[int, tuple[Any, cp.Expression]] = {}  # with the node, to keep its id taken
         for x in problem.variables():
-            if is_symmetric_variable(x) or x.attributes["diag"] or x.sparse_idx is not None:
+            if is_structured(x):
                 raise NotQuadratic(f"its variable {x.name()!r} is a structured matrix")
         mentions = [0 * cp.sum(x) for x in problem.variables()]
         self.objective = rewritten(problem.objective.expr, self._linear)
         self.labelled = {
             label: self._constraint(label, constraint).set_label(label)
-            for label, constraint in zip(constraint_labels(problem), problem.constraints, strict=True)
+            for label, constraint in constraints_by_label(problem).items()
         }
         objective = type(problem.objective)(cp.AddExpression([*mentions, self.objective]))
         self.linear = cp.Problem(objective, list(self.labelled.values()))
-        for name, x in zip(variable_names(problem), problem.variables(), strict=True):
-            self.labelled |= {attribute_label(name, kind): c for kind, c in attribute_constraints(x)}
+        for name, x in variables_by_name(problem).items():
+            self.labelled |= labelled_attributes(name, x)
         if (order := sum(x.size for x in problem.variables())) >= MAX_SEMIDEFINITE_ORDER:
             raise UnsupportedProblem(
                 f"problem is not convex, and has {order:,} unknowns. Its dual has a semidefinite block with "
@@ -71,7 +83,7 @@ class Reading:
     def restored(self, expression: cp.Expression) -> cp.Expression:
         """An expression of `linear` with the products back in the place of their variables."""
         atoms = {id(output): node for node, output in self._outputs.values()}
-        return rewritten(expression, lambda node: atoms.get(id(node)))
+        return rewritten(expression, replacing(atoms))
 
     def _constraint(self, label: str, constraint: cp.Constraint) -> cp.Constraint:
         if not isinstance(constraint, Equality | Inequality | cp.Zero | cp.NonNeg | cp.NonPos):

@@ -84,10 +84,8 @@ class Search:
     def _from_best_point(self) -> None:
         own, program, best = self.program, self.strengthened, self.evidence.upper
         if best is not None and program is not None and program.multiples and program.multiples.rows.size:
-            rows, added = (
-                local.active_rows(own, best.x, own.scales(best.x)),
-                (0, len(program.is_equality) - len(own.is_equality)),
-            )
+            rows = local.active_rows(own, best.x, own.scales(best.x))
+            added = (0, len(program.is_equality) - len(own.is_equality))
             y = local.stationary_multipliers(own, best.x, np.eye(1, len(rows))[0], rows)
             self._offer_multipliers(program, np.pad(y, added), best.x, np.pad(rows, added))
 
@@ -103,10 +101,8 @@ class Search:
         own, y, moments = self.program, relaxed.multipliers, relaxed.moments
         if moments is None:
             moments = Moments(self.centre, np.diag(own.units**2))
-        units, points = (
-            moments.units,
-            moments.points(own.blocks(np.ones(len(own.is_equality), bool)), SAMPLES),
-        )
+        units = moments.units
+        points = moments.points(own.blocks(np.ones(len(own.is_equality), bool)), SAMPLES)
         if y is not None:
             y = np.where(program.is_inequality, np.maximum(y, 0.0), y)
             self._offer_multipliers(program, y, moments.mean, (y != 0) | program.is_equality)
@@ -157,10 +153,8 @@ class Search:
 
     def _offer_multipliers(self, program: QuadraticProgram, y: Array, centre: Array, rows: Array) -> None:
         side = "dual" if program is self.program else "strengthened"
-        found, best = (
-            _certified(program, *local.on_subspace(program, y, centre, rows)),
-            getattr(self.evidence, side),
-        )
+        found = _certified(program, *local.on_subspace(program, y, centre, rows))
+        best = getattr(self.evidence, side)
         if found is not None and (best is None or found.bound > best.bound):
             self.evidence = replace(self.evidence, **{side: found})  # type: ignore[arg-type]
 

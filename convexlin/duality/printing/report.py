@@ -10,19 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from convexlin.display.html import NO_MATH, html_text, notice_html, table_html
-from convexlin.display.tables import entries_text, number, printable, table_text
+from convexlin.display.html import NO_MATH, html_text, notice_html, table_html, verdict_html
+from convexlin.display.tables import entries_text, filled, number, table_text
 from convexlin.duality.printing.conflict import conflict_headline, conflict_rows, relaxation_text
 
 if TYPE_CHECKING:
     from convexlin.duality.report import KKT, Conflict, Report, Residual, Witness
 
-WIDTH = 100
 DIGITS = 12
 LISTED_NAMES = 8  # of constraints, of variables, and of a witness's arrays
 UNEXAMINED = "unexamined"  # a field that is computed on first use, and would hold up printing
-VERDICT_COLOURS = {"optimal": "#00795a", "not_optimal": "#b84a00", "inconclusive": "#666666"}
-NO_OPTIMUM_COLOUR = "#0072b2"
 UNIQUENESS = {
     False: "not unique: a unit more and a unit less can have different prices; see sensitivity()",
     UNEXAMINED: "one optimal set; multipliers_unique says whether there are others",
@@ -45,10 +42,6 @@ def report_text(report: Report) -> str:
     return "\n\n".join(parts)
 
 
-def filled(text: str) -> str:
-    return textwrap.fill(printable(text), WIDTH, subsequent_indent="  ")
-
-
 def conflict_text(conflict: Conflict, title: str = "") -> str:
     table = textwrap.indent(table_text(conflict_rows(conflict)), "  ")
     return (
@@ -62,12 +55,7 @@ def conflict_html(conflict: Conflict, title: str = "Conflict") -> str:
 
 
 def report_html(report: Report) -> str:
-    colour = VERDICT_COLOURS.get(report.status, NO_OPTIMUM_COLOUR)
-    badge = f"background:{colour};color:white;padding:2px 8px;border-radius:4px"
-    parts = [
-        f'<p><strong style="{badge}">{html_text(report.status)}</strong> {html_text(report.message)}</p>',
-        table_html(summary_rows(report), header=False),
-    ]
+    parts = [verdict_html(report.status, report.message), table_html(summary_rows(report), header=False)]
     if rows := kkt_rows(report.kkt):
         parts.append(table_html(rows))
     if report.witness:
@@ -87,10 +75,7 @@ def summary_rows(report: Report) -> list[tuple[str, str]]:
     )
     rows = [
         ("primal value", f"{number(report.value, DIGITS)} ({report.sense})"),
-        (
-            "dual value",
-            dual_text(report),
-        ),
+        ("dual value", dual_text(report)),
         *bracket_rows(report),
         ("duality", duality),
     ]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import cvxpy as cp
 import numpy as np
 
+from convexlin.duality.problem.labels import attribute_label
 from convexlin.inputs.arrays import as_dense
 
 
@@ -33,3 +34,21 @@ def attribute_constraints(variable: cp.Variable) -> Iterator[tuple[str, cp.Const
 
 def is_symmetric_variable(variable: cp.Variable) -> bool:
     return any(variable.attributes[attribute] for attribute in ("symmetric", "PSD", "NSD"))
+
+
+def is_structured(variable: cp.Variable) -> bool:
+    """Whether some entries are tied to others, or to zero."""
+    return is_symmetric_variable(variable) or variable.attributes["diag"] or variable.sparse_idx is not None
+
+
+def sparsity_pattern(leaf: cp.Variable | cp.Parameter) -> np.ndarray:
+    """The entries that `diag` and `sparsity` leave free."""
+    free = np.full(leaf.shape, leaf.sparse_idx is None)
+    if leaf.sparse_idx is not None:
+        free[leaf.sparse_idx] = True
+    return free & np.eye(leaf.shape[-1], dtype=bool) if leaf.attributes["diag"] else free
+
+
+def labelled_attributes(name: str, variable: cp.Variable) -> dict[str, cp.Constraint]:
+    """The constraints that the attributes imply, by label."""
+    return {attribute_label(name, attribute): c for attribute, c in attribute_constraints(variable)}

@@ -9,8 +9,11 @@ import numpy as np
 from cvxpy.atoms.affine.wraps import nonneg_wrap, nonpos_wrap
 from cvxpy.atoms.elementwise.logic import LogicExpression
 
-from convexlin.cvxpy_internals import rewritten
-from convexlin.duality.problem.labels import attribute_label, variable_names
+from convexlin.cvxpy_internals import marked_entries, rewritten
+from convexlin.duality.problem.labels import (
+    attribute_label,
+    variables_by_name,
+)
 from convexlin.duality.program.translation import held_value
 
 INTEGRAL = 1e-4  # MIP solvers leave an integer up to 1e-5 off
@@ -52,11 +55,11 @@ def fix_integers(problem: cp.Problem) -> cp.Problem:
     if not isinstance(problem, cp.Problem):
         raise TypeError(f"problem must be a cvxpy Problem, not {type(problem).__name__}")
     twins, fixed = {}, []
-    for name, variable in zip(variable_names(problem), problem.variables(), strict=True):
+    for name, variable in variables_by_name(problem).items():
         if variable.attributes["boolean"] or variable.attributes["integer"]:
-            twins[id(variable)], constraint = _held(variable, name)
+            twins[id(variable)], constraint = _fixed(variable, name)
             fixed.append(constraint.set_label(attribute_label(name, "fixed")))
-    constraints = [_chosen(c) if isinstance(c, cp.FiniteSet) else c for c in problem.constraints]
+    constraints = [_as_equation(c) if isinstance(c, cp.FiniteSet) else c for c in problem.constraints]
 
     def continuous(twins: dict[int, Any]) -> cp.Problem:
         def rule(node: Any) -> Any:  # a logical atom takes no continuous argument
@@ -77,40 +80,46 @@ def fix_integers(problem: cp.Problem) -> cp.Problem:
     return continuous(twins)
 
 
-def continuous_twin(variable: cp.Variable, *, bounded: bool) -> cp.Variable:
+def integer_entries(variable: cp.Variable) -> np.ndarray:
+    return np.asarray(marked_entries(variable, "integer") | marked_entries(variable, "boolean"))
+
+
+def relaxation(variable: cp.Variable) -> cp.Variable:
+    """A continuous twin whose bounds keep the boolean entries within [0, 1]."""
+    if not (boolean := marked_entries(variable, "boolean")).any():
+        return continuous_twin(variable, bounded=True)
+    bounds = variable.attributes["bounds"] or (-np.inf, np.inf)
+    low, high = (bound.value if isinstance(bound, cp.Expression) else bound for bound in bounds)
+    bounds = [np.where(boolean, np.maximum(low, 0), low), np.where(boolean, np.minimum(high, 1), high)]
+    return continuous_twin(variable, bounded=True, bounds=bounds)
+
+
+def continuous_twin(variable: cp.Variable, *, bounded: bool, **changes: Any) -> cp.Variable:
     """A new variable of the same name. It has the sign and the bounds only if `bounded`."""
     dropped = ("boolean", "integer", *(() if bounded else ("nonneg", "nonpos", "pos", "neg", "bounds")))
     attributes = {name: value for name, value in variable.attributes.items() if name not in dropped}
-    twin = cp.Variable(variable.shape, variable.name(), **attributes)
+    twin = cp.Variable(variable.shape, variable.name(), **attributes | changes)
     twin.label = variable.label
     return twin
 
 
-def _held(variable: cp.Variable, name: str) -> tuple[cp.Variable, cp.Constraint]:
+def _fixed(variable: cp.Variable, name: str) -> tuple[cp.Variable, cp.Constraint]:
     if (value := held_value(variable)) is None:
         raise ValueError(f"variable {name!r} has no value. Solve the problem with cvxpy, or set the value.")
-    value, discrete, allowed = (
-        np.atleast_1d(value),
-        np.zeros(variable.shape or 1, bool),
-        np.round(np.atleast_1d(value)),
-    )
-    for places, most in ((variable.integer_idx, np.inf), (variable.boolean_idx, 1)):
-        if len(places):
-            index = places if isinstance(places, tuple) else tuple(np.transpose(places))
-            discrete[index], allowed[index] = True, np.clip(allowed[index], 0 if most == 1 else -most, most)
-    if not (np.abs(value - allowed)[discrete] <= INTEGRAL).all():
-        worst = value[discrete][np.abs(value - allowed)[discrete].argmax()]
+    discrete, allowed = integer_entries(variable), np.round(value)
+    allowed = np.where(marked_entries(variable, "boolean"), allowed.clip(0, 1), allowed) + 0.0
+    if not (misses := np.where(discrete, np.abs(value - allowed), 0.0)).max() <= INTEGRAL:
+        worst = value.flat[misses.argmax()]
         raise ValueError(f"variable {name!r} holds {worst:g}, which is not one of its discrete values.")
     # A bound beside the equation would make its price infinite.
     twin = continuous_twin(variable, bounded=not discrete.all() or bool(variable.parameters()))
-    allowed += 0.0
-    twin.save_value(np.where(discrete, allowed, value).reshape(variable.shape))
+    twin.save_value(np.where(discrete, allowed, value))
     if discrete.all():
-        return twin, twin == allowed.reshape(variable.shape)
+        return twin, twin == allowed
     return twin, twin[np.nonzero(discrete)] == allowed[discrete]
 
 
-def _chosen(constraint: cp.FiniteSet) -> cp.Constraint:
+def _as_equation(constraint: cp.FiniteSet) -> cp.Constraint:
     expression, choices = constraint.args[0], np.ravel(constraint.args[1].value)
     if expression.value is None:
         raise ValueError(

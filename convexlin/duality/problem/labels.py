@@ -33,3 +33,11 @@ def variable_names(problem: cp.Problem) -> list[str]:
 def attribute_label(variable_name: str, attribute: str) -> str:
     """The label of the constraint that an attribute implies, such as "x nonneg" or "x lower"."""
     return f"{variable_name} {attribute}"
+
+
+def constraints_by_label(problem: cp.Problem) -> dict[str, cp.Constraint]:
+    return dict(zip(constraint_labels(problem), problem.constraints, strict=True))
+
+
+def variables_by_name(problem: cp.Problem) -> dict[str, cp.Variable]:
+    return dict(zip(variable_names(problem), problem.variables(), strict=True))

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-import os
-import uuid
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from convexlin.display.files import write_atomically
 from convexlin.duality.proof.checker.check import bracket, check, outward, status
 from convexlin.duality.proof.checker.exact import OUT_OF_RANGE, Unprovable, rational
 from convexlin.duality.proof.checker.file import Certificate, Malformed, dumps, loads
@@ -31,12 +30,9 @@ def save_certificate(report: Report, source: Source, path: Path) -> None:
     except (Unprovable, Malformed, OverflowError) as error:
         reason = OUT_OF_RANGE if isinstance(error, OverflowError) else str(error).rstrip(".")
         raise ValueError(f"No certificate was written, since there is no proof: {reason}.") from None
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        draft.write_bytes(data)
-        os.replace(draft, path)
+        write_atomically(path, data)
     except OSError as error:
-        draft.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 

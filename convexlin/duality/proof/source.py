@@ -11,7 +11,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from convexlin.cvxpy_internals import PortableProblem
+from convexlin.cvxpy_internals import PortableProblem, leaf_value
 
 LARGEST_COPY = 100_000  # entries of a Parameter; a larger one is shared, and guarded by a checksum
 
@@ -55,12 +55,8 @@ class Source:
         return {**vars(self), "_tree": tree}
 
 
-def parameter_value(parameter: cp.Parameter) -> Any:
-    return parameter.value if parameter.sparse_idx is None else parameter.value_sparse
-
-
 def _kept(parameter: cp.Parameter) -> tuple[Any, int | None]:
-    value = parameter_value(parameter)
+    value = leaf_value(parameter)
     if isinstance(value, np.ndarray) and value.size > LARGEST_COPY:
         return value, _checksum(value)
     return _copied(value), None

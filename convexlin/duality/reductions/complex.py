@@ -15,9 +15,12 @@ from cvxpy.atoms.affine.wraps import Wrap, nsd_wrap, skew_symmetric_wrap
 from cvxpy.constraints import Equality
 from cvxpy.expressions.leaf import Leaf
 
-from convexlin.cvxpy_internals import given_name, parts, real_parts
-from convexlin.duality.problem.attributes import attribute_constraints
-from convexlin.duality.problem.labels import attribute_label, constraint_labels, variable_names
+from convexlin.cvxpy_internals import given_name, leaf_value, parts, real_parts
+from convexlin.duality.problem.attributes import labelled_attributes, sparsity_pattern
+from convexlin.duality.problem.labels import (
+    constraints_by_label,
+    variables_by_name,
+)
 from convexlin.duality.problem.support import UnsupportedProblem
 from convexlin.duality.program.affine import Array
 from convexlin.inputs.arrays import as_dense
@@ -41,7 +44,7 @@ class Packed:
     @staticmethod
     def of(variable: cp.Variable) -> Packed:
         places = np.arange(2 * variable.size).reshape(2, *variable.shape)
-        signs = np.ones(places.shape) * _pattern(variable)
+        signs = np.ones(places.shape) * sparsity_pattern(variable)
         signs[0] *= not variable.is_imag()
         if _is_hermitian(variable):
             signs[1] *= np.sign(places[1].mT - places[1])
@@ -75,18 +78,18 @@ class RealForm:
     """`problem` is real, and has the labels of `original`.
 
     For print, each part is a variable or an equation of its own. Otherwise the two are stacked. Each complex
-    equation is multiplied by `turn` first: with 1 + i, either part has the terms of both.
+    equation is multiplied by `rotation` first: with 1 + i, either part has the terms of both.
     """
 
-    def __init__(self, original: cp.Problem, *, for_print: bool = False, turn: complex = 1) -> None:
-        self.original, self._for_print, self._turn = original, for_print, turn
+    def __init__(self, original: cp.Problem, *, for_print: bool = False, rotation: complex = 1) -> None:
+        self.original, self._for_print, self._rotation = original, for_print, rotation
         self._parts: dict[int, tuple[Any, Pair]] = {}  # the node is kept so that its id stays taken
         self.packed: dict[int, Packed] = {}
         self.split: dict[str, cp.Constraint] = {}  # the complex constraints, by label
-        labelled = list(zip(constraint_labels(original), original.constraints, strict=True))
-        for name, variable in zip(variable_names(original), original.variables(), strict=True):
+        labelled = list(constraints_by_label(original).items())
+        for name, variable in variables_by_name(original).items():
             if variable.is_complex():
-                labelled += [(attribute_label(name, a), c) for a, c in attribute_constraints(variable)]
+                labelled += labelled_attributes(name, variable).items()
         self.labels = [label for label, _ in labelled]
         constraints = [real for label, c in labelled for real in self._constraints(label, c)]
         objective = self._filled(original.objective.expr)[0]
@@ -135,7 +138,7 @@ class RealForm:
             real = cp.Variable(leaf.shape, name=names[0], symmetric=hermitian)
             imaginary = cp.Variable(leaf.shape, name=names[1])
             imaginary = (imaginary - imaginary.T) / 2 if hermitian else imaginary
-            if not (free := _pattern(leaf)).all():
+            if not (free := sparsity_pattern(leaf)).all():
                 real, imaginary = cp.multiply(1.0 * free, real), cp.multiply(1.0 * free, imaginary)
         else:
             real, imaginary = self.packed.setdefault(leaf.id, Packed.of(leaf)).parts()
@@ -206,8 +209,8 @@ class RealForm:
                 for sides, part in zip((real, imaginary), part_labels(label), strict=True)
             ]
         else:
-            turned = [side if self._turn == 1 else self._turn * side for side in constraint.args]
-            spread = [[_spread(p, constraint.shape) for p in self._filled(side)] for side in turned]
+            rotated = [side if self._rotation == 1 else self._rotation * side for side in constraint.args]
+            spread = [[_broadcast(p, constraint.shape) for p in self._filled(side)] for side in rotated]
             new = type(constraint)(*map(_stacked, spread))
         return [new.set_label(label)]
 
@@ -219,7 +222,7 @@ class RealForm:
             return real[:n, :n] + real[n:, n:] + 1j * (real[n:, :n] - real[:n, n:])
         if isinstance(constraint, cp.SOC):
             return [real[0], _unstacked(real[1], constraint.args[1].shape, constraint.axis)]
-        return real if constraint is None else np.conj(self._turn) * _unstacked(real, constraint.shape)
+        return real if constraint is None else np.conj(self._rotation) * _unstacked(real, constraint.shape)
 
     def real_multiplier(self, label: str, value: Any) -> Any:
         """The inverse of `multiplier`."""
@@ -231,8 +234,8 @@ class RealForm:
             return [value[0], np.concatenate([X.real, X.imag], axis=constraint.axis)]
         if constraint is None:
             return value
-        turned = np.asarray(value) / np.conj(self._turn)
-        return np.append(turned.real, turned.imag)
+        rotated = np.asarray(value) / np.conj(self._rotation)
+        return np.append(rotated.real, rotated.imag)
 
     def entry(self, label: str, row: tuple[int, ...]) -> tuple[int, ...]:
         """The entry of the user's constraint that a row of the real one belongs to."""
@@ -249,7 +252,7 @@ def part_labels(label: str) -> list[str]:
 
 
 def complex_value(leaf: Leaf) -> Array | None:
-    value = leaf.value if leaf.sparse_idx is None else leaf.value_sparse
+    value = leaf_value(leaf)
     return None if value is None else np.asarray(as_dense(value), dtype=complex).reshape(leaf.shape)
 
 
@@ -268,15 +271,7 @@ def _is_hermitian(leaf: Leaf) -> bool:
     return any(leaf.attributes[attribute] for attribute in ("hermitian", "PSD", "NSD"))
 
 
-def _pattern(variable: cp.Variable) -> Array:
-    """The entries that `diag` and `sparsity` leave free."""
-    free = np.full(variable.shape, variable.sparse_idx is None)
-    if variable.sparse_idx is not None:
-        free[variable.sparse_idx] = True
-    return free & np.eye(variable.shape[-1], dtype=bool) if variable.attributes["diag"] else free
-
-
-def _spread(part: cp.Expression, shape: tuple[int, ...]) -> cp.Expression:
+def _broadcast(part: cp.Expression, shape: tuple[int, ...]) -> cp.Expression:
     return part if part.size == np.prod(shape) else cp.broadcast_to(part, shape)
 
 

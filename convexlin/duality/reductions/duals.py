@@ -8,15 +8,15 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexlin.cvxpy_internals import rewritten
+from convexlin.cvxpy_internals import replacing, rewritten
 from convexlin.display.algebra.notation import call
 from convexlin.display.dual import dual_printer
-from convexlin.display.problem import Section, problem_sections
-from convexlin.display.statements import Displayed, Typeset, remark
+from convexlin.display.problem import Section, Typeset, problem_sections
+from convexlin.display.statements import remark
 from convexlin.duality.dualize.dual import Dual
 from convexlin.duality.dualize.reduced import DualProblem
 from convexlin.duality.nonconvex.dual import QuadraticDual
-from convexlin.duality.nonconvex.reading import NotQuadratic
+from convexlin.duality.nonconvex.reading import quadratic_or_refused
 from convexlin.duality.problem.labels import variable_names
 from convexlin.duality.problem.support import ComplexProblem, NotDCP, require_supported
 from convexlin.duality.reductions.complex import RealForm, part_labels
@@ -70,16 +70,14 @@ def dualize(problem: cp.Problem, *, gp: bool = False) -> Dual:
     except ComplexProblem:
         pass
     except NotDCP as cause:
-        try:
+        with quadratic_or_refused(cause):
             return QuadraticDual(problem)
-        except NotQuadratic as error:
-            raise error.after(cause) from None
     else:
         return Dual(problem)
     return ComplexDual(problem)
 
 
-class _DualByReduction(Displayed, Dual):
+class _DualByReduction(Dual):
     """The dual of an equivalent real problem, with points and multipliers carried back."""
 
     _note: str
@@ -89,16 +87,12 @@ class _DualByReduction(Displayed, Dual):
         self._primal, self._real = primal, dualize(real)
         self.problem = self._real.problem
 
-    @property
-    def primal(self) -> cp.Problem:
-        return self._primal
-
     def recover(self) -> dict[str, np.ndarray]:
         """The primal's optimal point by variable name, read from the solution that `problem` holds."""
         found = zip(self._real.primal.variables(), self._real.recover().values(), strict=True)
         values = {id(variable): cp.Constant(value) for variable, value in found}
         return {
-            name: np.asarray(rewritten(expression, lambda node: values.get(id(node))).value)
+            name: np.asarray(rewritten(expression, replacing(values)).value)
             for name, expression in zip(variable_names(self.primal), self._variables, strict=True)
         }
 
@@ -122,10 +116,8 @@ class ComplexDual(_DualByReduction):
     def __init__(self, primal: cp.Problem) -> None:
         form = RealForm(primal, for_print=True)
         super().__init__(primal, form.problem)
-        self._variables, real = (
-            [form.joined(variable) for variable in primal.variables()],
-            dict(self._real.multipliers),
-        )
+        self._variables = [form.joined(variable) for variable in primal.variables()]
+        real = dict(self._real.multipliers)
         self.multipliers = {}
         for label in form.labels:
             if label in real:

@@ -17,8 +17,11 @@ from cvxpy.constraints import Equality, Inequality
 
 from convexlin.cvxpy_internals import given_name, infimum, logarithm
 from convexlin.display.algebra.patterns import is_matmul, uniform_value
-from convexlin.duality.problem.attributes import attribute_constraints
-from convexlin.duality.problem.labels import attribute_label, constraint_labels, variable_names
+from convexlin.duality.problem.attributes import labelled_attributes
+from convexlin.duality.problem.labels import (
+    constraints_by_label,
+    variables_by_name,
+)
 from convexlin.duality.problem.support import UnsupportedProblem, require_real
 
 
@@ -31,17 +34,16 @@ class LogForm:
             raise UnsupportedProblem(f"problem is not a geometric programme: {_why_not(original)}")
         self.original, self.sense = original, 1.0 if isinstance(original.objective, cp.Minimize) else -1.0
         self._logs: dict[int, tuple[Any, cp.Expression]] = {}  # the node is kept so that its id stays taken
-        self.constraints = dict(zip(constraint_labels(original), original.constraints, strict=True))
+        self.constraints = constraints_by_label(original)
         self.variables: dict[str, cp.Variable] = {}  # the logarithms, by the names of the user's variables
-        for name, x in zip(variable_names(original), original.variables(), strict=True):
+        for name, x in variables_by_name(original).items():
             if x.sparse_idx is not None or any(x.attributes[kind] for kind in ("diag", "PSD", "NSD")):
                 raise UnsupportedProblem(f"problem's variable {name!r} has a structure that logarithms lose")
             own = given_name(x) and f"log {name}"
             self.variables[name] = y = cp.Variable(x.shape, name=own, symmetric=x.attributes["symmetric"])
             self._logs[id(x)] = x, y
-            for attribute, bound in attribute_constraints(x):
-                if isinstance(bound, Inequality):
-                    self.constraints[attribute_label(name, attribute)] = bound
+            implied = labelled_attributes(name, x).items()
+            self.constraints |= {label: c for label, c in implied if isinstance(c, Inequality)}
 
     def problem(self, padding: float = 0.0) -> cp.Problem:
         objective = type(self.original.objective)(self.log(self.original.objective.expr))
@@ -161,6 +163,6 @@ def _why_not(problem: cp.Problem) -> str:
     if not problem.objective.is_dgp():
         needed = "convex" if isinstance(problem.objective, cp.Minimize) else "concave"
         return f"the objective is not log-log {needed}, or has data that are not positive"
-    labelled = zip(constraint_labels(problem), problem.constraints, strict=True)
+    labelled = constraints_by_label(problem).items()
     label = next(label for label, constraint in labelled if not constraint.is_dgp())
     return f"{label!r} is not log-log convex, as posynomial ≤ monomial and monomial = monomial are"

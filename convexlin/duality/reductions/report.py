@@ -10,7 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from convexlin.duality.report import Conflict, ConflictRow, Report
+from convexlin.duality.report import Conflict, ConflictRow, Report, Status
+
+ABOUT_THE_POINT = (Status.OPTIMAL, Status.NOT_OPTIMAL, Status.INCONCLUSIVE)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -24,21 +24,21 @@ class Extremum:
 
     def _of(self, node: Any, over: Uncertainty, sign: int) -> cp.Expression:
         """The supremum, or for a sign of −1 the infimum."""
-        if not over.moves(node):
+        if not over.affects(node):
             return node
-        over, moving = (
+        over, uncertain = (
             over.around(node),
-            [a for a in node.args if isinstance(a, cp.Expression) and over.moves(a)],
+            [a for a in node.args if isinstance(a, cp.Expression) and over.affects(a)],
         )
         if (i := over.row_of(node)) is not None and (alone := over.in_row(node, i, whole=True)):
             return self._of(*alone, sign)
-        if isinstance(node, cp.AddExpression) and len(moving) < len(node.args):
-            rest = self._of(moving[0] if len(moving) == 1 else cp.AddExpression(moving), over, sign)
-            return cp.AddExpression([*(a for a in node.args if not over.moves(a)), rest])
+        if isinstance(node, cp.AddExpression) and len(uncertain) < len(node.args):
+            rest = self._of(uncertain[0] if len(uncertain) == 1 else cp.AddExpression(uncertain), over, sign)
+            return cp.AddExpression([*(a for a in node.args if not over.affects(a)), rest])
         if isinstance(node, Promote):
-            return node.copy([self._of(moving[0], over, sign)])
+            return node.copy([self._of(uncertain[0], over, sign)])
         if not (supremum := Supremum(node if sign > 0 else -node, over)).is_concave:
-            found = self._inside(node, moving, over, sign)
+            found = self._inside(node, uncertain, over, sign)
         elif node.size > 1:
             rows = over.by_row(node) or [(row(node, i, {}), over) for i in range(node.shape[0])]
             entries = [self._of(*each, sign) for each in rows]
@@ -54,31 +54,33 @@ class Extremum:
         found = found if found.shape == node.shape else cp.reshape(found, node.shape, order="C")
         return nonneg_wrap(found) if node.is_nonneg() and not found.is_nonneg() else found
 
-    def _inside(self, node: Any, moving: list[cp.Expression], over: Uncertainty, sign: int) -> cp.Expression:
+    def _inside(
+        self, node: Any, uncertain: list[cp.Expression], over: Uncertainty, sign: int
+    ) -> cp.Expression:
         def each(direction: int) -> cp.Expression:
             return node.copy([self._of(argument, over, direction) for argument in node.args])
 
-        if not moving:
+        if not uncertain:
             raise _not_concave(node)
-        first = moving[0]
+        first = uncertain[0]
         if isinstance(node, (cp.maximum, cp.max) if sign > 0 else (cp.minimum, cp.min)):
             return each(sign)
         if isinstance(node, cp.AddExpression):
-            groups = [over.around(argument).ids for argument in moving]
-            rows = {over.row_of(argument) for argument in moving}
-            apart = len(rows) == len(moving) and None not in rows and over.is_product
+            groups = [over.around(argument).ids for argument in uncertain]
+            rows = {over.row_of(argument) for argument in uncertain}
+            apart = len(rows) == len(uncertain) and None not in rows and over.is_product
             if apart or sum(map(len, groups)) == len(set().union(*groups)):
                 return each(sign)
         elif isinstance(node, cp.Sum):
             if first.size == 1 or (first.ndim == 1 and over.by_row(first)):
                 return each(sign)
-        elif is_matmul(node) and node.size == 1 and len(moving) == 1:
+        elif is_matmul(node) and node.size == 1 and len(uncertain) == 1:
             return self._of(cp.sum(cp.multiply(*(side.flatten(order="C") for side in node.args))), over, sign)
         elif isinstance(node, cp.norm1 | cp.norm_inf) and not node.shape:
             return self._of((cp.sum if isinstance(node, cp.norm1) else cp.max)(cp.abs(first)), over, sign)
-        elif isinstance(node, cp.quad_over_lin) and not node.shape and not over.moves(node.args[1]):
+        elif isinstance(node, cp.quad_over_lin) and not node.shape and not over.affects(node.args[1]):
             return self._of(cp.sum(cp.square(first)) / node.args[1], over, sign)
-        elif len(moving) == 1 and (isinstance(node, (*ENTRYWISE, Wrap, cp.reshape)) or first.size == 1):
+        elif len(uncertain) == 1 and (isinstance(node, (*ENTRYWISE, Wrap, cp.reshape)) or first.size == 1):
             position = next(i for i, argument in enumerate(node.args) if argument is first)
             if node.is_incr(position) or node.is_decr(position):
                 return each(sign if node.is_incr(position) else -sign)

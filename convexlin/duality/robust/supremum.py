@@ -5,7 +5,6 @@ The Parameters enter the dual as constant terms only, so it is jointly convex on
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +13,14 @@ import numpy as np
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 
-from convexlin.cvxpy_internals import free_variables, infimum, parts, rewritten
+from convexlin.cvxpy_internals import (
+    epigraph,
+    free_variables,
+    infimum,
+    replacing,
+    rewritten,
+    subtrees,
+)
 from convexlin.display.algebra.patterns import is_matmul
 from convexlin.duality.dualize.dual import Dual
 from convexlin.duality.problem.support import UnsupportedProblem
@@ -43,12 +49,12 @@ class Supremum:
         self.is_concave = self._is_bilinear and self._objective.is_concave()
 
     def _in_parameters(self, node: Any) -> cp.Expression | None:
-        if self.over.owns(node):
+        if self.over.determines(node):
             return node
-        if not self.over.moves(node):
+        if not self.over.affects(node):
             affine = node if node.is_affine() else cp.Variable(node.shape)
             if affine is not node:
-                self._links.append(node <= affine if node.is_convex() else affine <= node)
+                self._links.append(epigraph(node, affine))
             return self._parameter(_with_sign_of(node), node, affine)
         if form := _quadratic_form(node, self.over):  # xᵀSx = ⟨xxᵀ, S⟩ ≤ ⟨X, S⟩ for X ⪰ xxᵀ
             x, X = form[0].reshape((-1, 1), order="C"), cp.Variable(form[1].shape, symmetric=True)
@@ -66,9 +72,9 @@ class Supremum:
         return parameter
 
     def _at_fixed_u(self, node: Any) -> cp.Expression | None:
-        if not self.over.moves(node):
+        if not self.over.affects(node):
             return node
-        if self.over.owns(node):
+        if self.over.determines(node):
             return _with_sign_of(self.over.with_signs(node, self.expression))
         form = _quadratic_form(node, self.over)
         return form and cp.quad_form(form[0], cp.Parameter(form[1].shape, PSD=True))
@@ -87,7 +93,7 @@ class Supremum:
             if not (isinstance(node, MulExpression) and any(weights)):
                 return None
             bound = cp.Variable((curved := node.args[weights[0]]).shape)
-            hypographs.append(bound <= curved if curved.is_concave() else curved <= bound)
+            hypographs.append(epigraph(curved, bound))
             return node.copy([bound if side is curved else side for side in node.args])
 
         objective = rewritten(self._objective, with_affine_factors)
@@ -127,8 +133,7 @@ class Supremum:
 
 def _with(problem: cp.Problem, values: dict[int, cp.Expression]) -> cp.Problem:
     objective, *constraints = (
-        rewritten(part, lambda node: values.get(id(node)))
-        for part in (problem.objective.expr, *problem.constraints)
+        rewritten(part, replacing(values)) for part in (problem.objective.expr, *problem.constraints)
     )
     return cp.Problem(cp.Minimize(objective), constraints)
 
@@ -141,16 +146,10 @@ def _is_closed_form(expression: cp.Expression) -> bool:
     """Whether a solver can take the printed form: it may divide by a Parameter that is later 0."""
     divisors = (
         node.args[1]
-        for node in _nodes(expression)
+        for node in subtrees(expression)
         if isinstance(node, DivExpression | cp.quad_over_lin | cp.MatrixFrac)
     )
     return expression.is_convex() and not any(divisor.parameters() for divisor in divisors)
-
-
-def _nodes(node: Any) -> Iterator[Any]:
-    yield node
-    for part in parts(node):
-        yield from _nodes(part)
 
 
 def _quadratic_form(node: Any, over: Uncertainty) -> tuple[cp.Expression, cp.Expression] | None:
@@ -158,12 +157,20 @@ def _quadratic_form(node: Any, over: Uncertainty) -> tuple[cp.Expression, cp.Exp
     if not is_matmul(node) or node.size > 1:
         return None
     chain = [
-        link for side in node.args for link in (side.args if is_matmul(side) and over.moves(side) else [side])
+        link
+        for side in node.args
+        for link in (side.args if is_matmul(side) and over.affects(side) else [side])
     ]
     if len(chain) != 3 or not (
         chain[0] is chain[2] or (isinstance(chain[0], cp.transpose) and chain[0].args[0] is chain[2])
     ):
         return None
     _, S, x = chain
-    fits = x.is_affine() and not over.moves(x) and over.owns(S) and S.is_affine() and over.is_semidefinite(S)
+    fits = (
+        x.is_affine()
+        and not over.affects(x)
+        and over.determines(S)
+        and S.is_affine()
+        and over.is_semidefinite(S)
+    )
     return (x, S) if fits else None

@@ -19,10 +19,10 @@ from cvxpy.atoms.atom import Atom
 from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.constraints import Equality, Inequality
 
-from convexlin.cvxpy_internals import free_variables, parts, rewritten, values_preserved
+from convexlin.cvxpy_internals import epigraph, free_variables, rewritten, subtrees, values_preserved
 from convexlin.display.algebra.patterns import factors, is_matmul
 from convexlin.duality.inner import solve_inner
-from convexlin.duality.problem.attributes import attribute_constraints, is_symmetric_variable
+from convexlin.duality.problem.attributes import attribute_constraints, is_structured
 from convexlin.duality.report import Status
 
 ENTRYWISE = (Elementwise, cp.AddExpression, NegExpression, cp.multiply, DivExpression)
@@ -33,20 +33,18 @@ class Uncertainty:
     def __init__(self, variables: list[cp.Variable], constraints: list[cp.Constraint]) -> None:
         self.variables, self.constraints, self.ids = variables, constraints, {u.id for u in variables}
 
-    def moves(self, node: Any) -> bool:
+    def affects(self, node: Any) -> bool:
         """Whether the node depends on the set's variables."""
         return any(variable.id in self.ids for variable in node.variables())
 
-    def owns(self, node: Any) -> bool:
+    def determines(self, node: Any) -> bool:
         """Whether it depends on no other variable."""
         return all(variable.id in self.ids for variable in free_variables(node))
 
     def around(self, node: cp.Expression) -> Uncertainty:
         """The factor of the set that the node depends on."""
-        reached, links = (
-            {v.id for v in node.variables()},
-            [{v.id for v in c.variables()} for c in self.constraints],
-        )
+        reached = {v.id for v in node.variables()}
+        links = [{v.id for v in c.variables()} for c in self.constraints]
         while more := set().union(*(link - reached for link in links if link & reached)):
             reached |= more
         if self.ids <= reached:
@@ -58,7 +56,7 @@ class Uncertainty:
     def _constraints_by_row(self) -> dict[int | None, list[cp.Constraint]] | None:
         """Those on one row of the variables, and under None those with a row for each; if that is all."""
         counts = {u.shape[:1] for u in self.variables}
-        if len(counts) > 1 or counts == {()} or any(map(_is_structured, self.variables)):
+        if len(counts) > 1 or counts == {()} or any(map(is_structured, self.variables)):
             return None
         implied = [c for u in self.variables for _, c in attribute_constraints(u) if u.attributes["bounds"]]
         found: dict[int | None, list[cp.Constraint]] = defaultdict(list)
@@ -85,7 +83,7 @@ class Uncertainty:
     def _rows_taken(self, node: Any) -> Iterator[int | None]:
         if (key := self._key(node)) is not None:
             yield key[0] % node.args[0].shape[0]
-        elif self.moves(node):
+        elif self.affects(node):
             yield from (
                 (i for a in node.args for i in self._rows_taken(a))
                 if isinstance(node, Atom | cp.Constraint)
@@ -122,7 +120,7 @@ class Uncertainty:
         rows += [rewritten(c, sliced) for c in constraints[i]]
         return (
             None
-            if any(map(self.moves, (expression, *rows)))
+            if any(map(self.affects, (expression, *rows)))
             else (expression, Uncertainty(list(own.values()), rows))
         )
 
@@ -161,10 +159,7 @@ class Uncertainty:
 
     def slater(self, expression: cp.Expression) -> Status | bool:
         """Whether the checker accepts a Slater point, in the expression's domain too; or "infeasible"."""
-        bounds = []
-        for part in self._curved_parts(expression):
-            bound = cp.Variable(part.shape)
-            bounds.append(part <= bound if part.is_convex() else bound <= part)
+        bounds = [epigraph(part, cp.Variable(part.shape)) for part in self._curved_parts(expression)]
         mentions = cp.AddExpression([0 * cp.sum(u) for u in self.variables])
         problem = cp.Problem(cp.Minimize(mentions), [*self.constraints, *bounds])
         if any(parameter.value is None for parameter in problem.parameters()):
@@ -174,9 +169,9 @@ class Uncertainty:
         return Status.INFEASIBLE if report.status == Status.INFEASIBLE else report.slater == "holds"
 
     def _curved_parts(self, node: Any) -> Iterator[cp.Expression]:
-        if not self.moves(node) or node.is_affine():
+        if not self.affects(node) or node.is_affine():
             return
-        if self.owns(node) and node.is_dcp():
+        if self.determines(node) and node.is_dcp():
             yield node
         else:
             yield from (part for argument in node.args for part in self._curved_parts(argument))
@@ -228,17 +223,11 @@ def _signs(variable: cp.Variable) -> dict[str, bool]:
     return {kind: variable.attributes[kind] for kind in ("nonneg", "nonpos", "pos", "neg")}
 
 
-def _is_structured(variable: cp.Variable) -> bool:
-    return is_symmetric_variable(variable) or variable.attributes["diag"] or variable.sparse_idx is not None
-
-
 def _terms(node: cp.Expression) -> tuple[int, ...]:
     summands = node.args if isinstance(node, cp.AddExpression) else [node]
     return tuple(id(term) for term in summands if factors(term).number)
 
 
-def _in_domains(node: Any) -> Iterator[cp.Expression]:
-    if isinstance(node, _OF_NONNEGATIVES):
-        yield from node.args
-    for part in parts(node):
-        yield from _in_domains(part)
+def _in_domains(node: Any) -> list[cp.Expression]:
+    """The arguments that an atom's domain keeps nonnegative."""
+    return [a for part in subtrees(node) if isinstance(part, _OF_NONNEGATIVES) for a in part.args]

@@ -21,7 +21,8 @@ from convexlin.cvxpy_internals import (
     rewritten,
 )
 from convexlin.display.algebra.patterns import unwrapped
-from convexlin.display.statements import Displayed, Page, Typeset, remark
+from convexlin.display.problem import Typeset
+from convexlin.display.statements import Displayed, Page, remark
 from convexlin.duality.certify.claims import Finding, Status
 from convexlin.duality.problem.support import UnsupportedProblem, require_real, require_supported
 from convexlin.duality.program.translation import held_value
@@ -282,10 +283,8 @@ class Conjugate(Displayed, Stored):
 
     def _typeset(self) -> Typeset:
         with silenced():
-            page, (body, constraints, multipliers) = (
-                self._at_y._page({}),
-                self._at_y._counterpart(self._at_y._extremum.expression, []),
-            )
+            page = self._at_y._page({})
+            body, constraints, multipliers = self._at_y._counterpart(self._at_y._extremum.expression, [])
             sections = [
                 page.equation(page.formula("f(#0)", "f(#0)", self._x), self._f, "given"),
                 page.conditions("for", self._x.domain),

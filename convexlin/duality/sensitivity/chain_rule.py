@@ -17,7 +17,7 @@ from convexlin.duality.program.affine_atoms import AFFINE_ATOMS, dense
 from convexlin.inputs.arrays import as_dense
 
 STEP = 1e-5
-NUDGE = 1e-9  # of an argument, to either side of which the slopes must agree
+OFFSET = 1e-9  # of an argument, to either side of which the slopes must agree
 
 
 def add_gradients(
@@ -71,10 +71,8 @@ def _pulled_back(
     with suppress(ValueError, NotImplementedError):
         twin = node.copy(arguments)
         if (rows := _affine_map(twin, variable)) is not None:
-            slope, terms = (
-                rows.adjoint(weight.ravel(), own.size),
-                rows.adjoint(size.ravel(), own.size, magnitude=True),
-            )
+            slope = rows.adjoint(weight.ravel(), own.size)
+            terms = rows.adjoint(size.ravel(), own.size, magnitude=True)
             return slope.reshape(own.shape), terms.reshape(own.shape)
         return _by_cvxpy(twin, variable, own, weight, size)
     return _by_differences(node, values, position, weight)
@@ -109,15 +107,15 @@ def _affine_map(atom: Any, variable: cp.Variable) -> Affine | None:
 def _by_cvxpy(
     twin: cp.Expression, variable: cp.Variable, at: Array, weight: Array, size: Array
 ) -> tuple[Array, Array]:
-    nudge = (NUDGE * np.abs(at) + 1e-100) * np.random.default_rng(0).uniform(1, 2, at.shape)
-    nudge = (nudge + nudge.T) / 2 if at.ndim == 2 and np.array_equal(at, at.T) else nudge
+    offset = (OFFSET * np.abs(at) + 1e-100) * np.random.default_rng(0).uniform(1, 2, at.shape)
+    offset = (offset + offset.T) / 2 if at.ndim == 2 and np.array_equal(at, at.T) else offset
     slopes = []
     for side in (1, -1):
-        variable.value = at + side * nudge
+        variable.value = at + side * offset
         if (jacobian := twin.grad[variable]) is None:
             raise ValueError("the point is on the edge of the domain")
         jacobian = jacobian if np.ndim(jacobian) == 2 else np.reshape(as_dense(jacobian), (at.size, -1))
         slopes.append(np.reshape(jacobian @ weight.ravel(order="F"), at.shape, order="F"))
     terms = np.reshape(abs(jacobian) @ size.ravel(order="F"), at.shape, order="F")
-    smooth = np.abs(slopes[0] - slopes[1]) <= 1e4 * NUDGE * np.maximum(terms, NUDGE * np.abs(weight).max())
+    smooth = np.abs(slopes[0] - slopes[1]) <= 1e4 * OFFSET * np.maximum(terms, OFFSET * np.abs(weight).max())
     return np.where(smooth, (slopes[0] + slopes[1]) / 2, np.nan), terms

@@ -91,10 +91,8 @@ class _Statements:
     def __init__(self, translation: Translation, marked: Array) -> None:
         self.program, self.marked = translation.program, marked
         self.A = matrix_of(self.program.entries_in(marked), (self.program.height, self.program.width))
-        self.variables, self.places = (
-            list(translation.variables.items()),
-            np.zeros((self.program.width, 2), int),
-        )
+        self.variables = list(translation.variables.items())
+        self.places = np.zeros((self.program.width, 2), int)
         for number, (_, placed) in enumerate(self.variables):
             flat = np.flatnonzero(placed.free)[::-1]  # so that a symmetric pair is named by its upper entry
             self.places[placed.columns.flat[flat]] = np.column_stack([0 * flat + number, flat])

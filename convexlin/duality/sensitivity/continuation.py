@@ -13,9 +13,9 @@ import numpy as np
 
 from convexlin import deadline
 from convexlin.duality.program.affine import Array
+from convexlin.duality.sensitivity.active_set import Kind
 from convexlin.duality.sensitivity.equations import Equations
 from convexlin.duality.sensitivity.prices import Multipliers
-from convexlin.duality.sensitivity.tangents import Kind
 
 MOST_UNKNOWNS = 2000
 MOST_WORK = 1e11  # multiplications, or about ten seconds; the paths that are left end where they are
@@ -32,12 +32,12 @@ def followed(multipliers: Multipliers, constraints: Array, signs: Array) -> Arra
 
     The semidefinite blocks are numbered after the constraints, and are shifted by the identity.
     """
-    tangents, ranges = multipliers.tangents, np.full(len(constraints), np.nan)
-    if not len(constraints) or len((equations := Equations(tangents)).start) > MOST_UNKNOWNS:
+    active, ranges = multipliers.active, np.full(len(constraints), np.nan)
+    if not len(constraints) or len((equations := Equations(active)).start) > MOST_UNKNOWNS:
         return ranges
     # Curved constraints that touch can part so slowly that a path stalls only some way on.
-    touching = bool((multipliers.varies & (tangents.kinds == Kind.SMOOTH)).any())
-    count = max(CHUNK // (len(tangents.y) + tangents.program.height + tangents.width), 1)
+    touching = bool((multipliers.varies & (active.kinds == Kind.SMOOTH)).any())
+    count = max(CHUNK // (len(active.y) + active.program.height + active.width), 1)
     if (corrector := _Corrector(equations)).start is not None:
         for part in (slice(first, first + count) for first in range(0, len(ranges), count)):
             scales = equations.scales[constraints[part]]
@@ -131,9 +131,8 @@ class _Corrector:
         v, count = v.copy(), v.shape[1]
         steps: list[tuple[Array, Array]] = []
         converged, live = np.zeros(count, bool), np.arange(count)
-        for _ in range(
-            CORRECTIONS + (self._size // 4 if inverse.ndim > 2 else 0)
-        ):  # beside a Jacobian's cost
+        extra = self._size // 4 if inverse.ndim > 2 else 0  # cheap beside a Jacobian for each point
+        for _ in range(CORRECTIONS + extra):
             deadline.check()
             residuals = self.equations.residuals(v[:, live], constraints[live], shifts[live])
             self.work += len(live) * (self.equations.cost + self._size**2)

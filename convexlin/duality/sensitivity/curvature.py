@@ -9,6 +9,7 @@ from convexlin.duality.atoms.cones import NegativeSemidefinite, square
 from convexlin.duality.atoms.quadratic import SQUARE, Quadratic
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import Entries
+from convexlin.duality.sensitivity.active_set import ActiveSet, Kind
 from convexlin.duality.sensitivity.matrices import (
     DEPENDENT,
     NEGLIGIBLE,
@@ -19,29 +20,28 @@ from convexlin.duality.sensitivity.matrices import (
     submatrix,
 )
 from convexlin.duality.sensitivity.polyhedron import spanning_vector
-from convexlin.duality.sensitivity.tangents import Kind, Tangents
 
 LONG = 100  # entries of a row
 
 
-def is_quadratic(tangents: Tangents) -> bool:
+def is_quadratic(active: ActiveSet) -> bool:
     """Whether the KKT conditions are linear, once the active set is given."""
-    program = tangents.program
+    program = active.program
     terms = [t.rule for t in program.terms if t.rule.curved and program.needed[t.outputs].any()]
     has_matrix = any(isinstance(r.cone, NegativeSemidefinite) for r in program.constraints)
     squares = all(rule == SQUARE or isinstance(rule, Quadratic) for rule in terms)
-    return squares and not has_matrix and not tangents.is_inexact.any()
+    return squares and not has_matrix and not active.is_inexact.any()
 
 
-def hessian(tangents: Tangents) -> tuple[Matrix, Matrix]:
+def hessian(active: ActiveSet) -> tuple[Matrix, Matrix]:
     """As H + BᵀB, where B has the few long rows of a factor model, which would fill H in.
 
     A function that is linear along a line gets a column for that line, and an infinite curvature, which only
     pins an entry to it, counts as the largest finite one. A function at its apex has no part.
     """
-    optimum, program, width = tangents.optimum, tangents.program, tangents.program.width
+    optimum, program, width = active.optimum, active.program, active.program.width
     parts, factors, smooth = [], list[Matrix](), np.ones(width, bool)
-    smooth[tangents.outputs[(tangents.kinds == Kind.CONIC) & (tangents.outputs >= 0)]] = False
+    smooth[active.outputs[(active.kinds == Kind.CONIC) & (active.outputs >= 0)]] = False
     for term in (term for term in program.terms if term.rule.curved):
         weights = optimum.dual.weights[term.outputs] * smooth[term.outputs]
         rows, columns, values = term.arguments.entries
@@ -66,20 +66,24 @@ def hessian(tangents: Tangents) -> tuple[Matrix, Matrix]:
     return total, stacked([Matrix((0, width)), *factors])
 
 
-def optimal_move(tangents: Tangents) -> Array:
+def optimal_move(active: ActiveSet) -> Array:
     """A random direction that moves whatever is not the same at all optimal points; maybe more, if curved."""
-    optimum, program, (H, B) = tangents.optimum, tangents.program, hessian(tangents)
-    held, width = tangents.binding.copy(), max(H.shape[0], tangents.width)
-    for corner in tangents.corners:  # one whose multiplier is on the boundary of its cone may not bind
-        y = tangents.y[corner.members]
-        inside = corner.rule and y[-1] > 0 and corner.rule.margin(y[None, :-1] / y[-1])[0] > optimum.noise
-        held[corner.members] = bool(inside)
-    parts = [submatrix(tangents.G, held), H, B]
+    optimum, program, (H, B) = active.optimum, active.program, hessian(active)
+    held, width = active.binding.copy(), max(H.shape[0], active.width)
+    for cone in active.cones:  # one whose multiplier is on the boundary of its cone may not bind
+        y = active.y[cone.members]
+        inside = (
+            cone.rule and y[-1] > 0 and cone.rule.margin(y[None, :-1] / y[-1])[0] > optimum.gradient_error
+        )
+        held[cone.members] = bool(inside)
+    parts = [submatrix(active.G, held), H, B]
     for r in program.constraints:
         if isinstance(r.cone, NegativeSemidefinite):  # complementary slackness: Y·dA = 0
             values, vectors = np.linalg.eigh(square(optimum.dual.multipliers[r.rows]))
-            span = (vectors * (np.abs(vectors) > optimum.noise))[:, values > 100 * optimum.noise * values[-1]]
+            span = (vectors * (np.abs(vectors) > optimum.gradient_error))[
+                :, values > 100 * optimum.gradient_error * values[-1]
+            ]
             parts.append(sparse.kron(span.T, sparse.eye_array(len(span)), "csr") @ r.arguments.matrix(width))
-    cut = DEPENDENT if is_quadratic(tangents) else optimum.noise if tangents.corners else NEGLIGIBLE
-    weak = stacked([submatrix(tangents.G, tangents.tight & ~tangents.binding), Matrix((0, width))])
+    cut = DEPENDENT if is_quadratic(active) else optimum.gradient_error if active.cones else NEGLIGIBLE
+    weak = stacked([submatrix(active.G, active.tight & ~active.binding), Matrix((0, width))])
     return spanning_vector(stacked(parts), weak, cut)[: program.width]

@@ -18,12 +18,13 @@ import numpy as np
 
 from convexlin import deadline
 from convexlin.blas import serial_blas
+from convexlin.cvxpy_internals import leaf_value
 from convexlin.duality.certify.verdict import Verdict
 from convexlin.duality.printing.report import UNEXAMINED
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 from convexlin.duality.program.translation import Translation
-from convexlin.duality.proof.source import Source, parameter_value
+from convexlin.duality.proof.source import Source
 from convexlin.inputs.arrays import as_dense
 
 if TYPE_CHECKING:
@@ -87,7 +88,7 @@ class Deferred:
     def translation(self) -> Translation | None:
         """None if the problem is lost: it could not be pickled, or a large array was changed in place."""
         try:
-            translation = Translation(_as_it_was(self.source)) if self.source else None
+            translation = Translation(problem_as_reported(self.source)) if self.source else None
         except (ValueError, RecursionError):
             return None
         same = translation and (translation.program.height, translation.program.width) == self._shape
@@ -161,11 +162,11 @@ def _coefficients(program: Program) -> int:
     return count
 
 
-def _as_it_was(source: Source) -> cp.Problem:
+def problem_as_reported(source: Source) -> cp.Problem:
     """A copy with the old values, if a Parameter has changed. The user's own are never set."""
     problem, values, twins = source.problem(), source.parameters(), {}
     for parameter in problem.parameters():
-        if not np.array_equal(as_dense(parameter_value(parameter)), as_dense(old := values[parameter.id])):
+        if not np.array_equal(as_dense(leaf_value(parameter)), as_dense(old := values[parameter.id])):
             twin = twins[id(parameter)] = cp.Parameter(
                 parameter.shape, parameter.name(), **parameter.attributes
             )

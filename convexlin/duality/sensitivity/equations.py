@@ -9,8 +9,8 @@ from convexlin.duality.atoms.function import TINY, Edge
 from convexlin.duality.atoms.quadratic import Quadratic
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import ConeConstraint, Term
+from convexlin.duality.sensitivity.active_set import ActiveSet, Kind
 from convexlin.duality.sensitivity.matrices import DENSE_SHARE, Matrix, matrix_of
-from convexlin.duality.sensitivity.tangents import Kind, Tangents
 
 VIOLATION = 1e-7
 
@@ -22,40 +22,38 @@ class Equations:
     The active set holds while no margin is negative: a slack, a multiplier, or an eigenvalue of either.
     """
 
-    def __init__(self, tangents: Tangents) -> None:
-        self.tangents, self.program, optimum = tangents, tangents.program, tangents.optimum
+    def __init__(self, active: ActiveSet) -> None:
+        self.active, self.program, optimum = active, active.program, active.optimum
         program = self.program
         self._matrices = [
-            _Block(tangents, r) for r in program.constraints if isinstance(r.cone, NegativeSemidefinite)
+            _Block(active, r) for r in program.constraints if isinstance(r.cone, NegativeSemidefinite)
         ]
-        self.scales = np.append(tangents.scales, [block.units.diagonal().min() for block in self._matrices])
-        in_matrix, binding = np.zeros(len(tangents.y), bool), np.zeros(program.height, bool)
-        for corner in tangents.corners:
-            in_matrix[corner.members] = corner.rule is None
-        own = tangents.tight & ((tangents.outputs < 0) | in_matrix)
-        binding[tangents.L[np.flatnonzero(own)].indices] = True
+        self.scales = np.append(active.scales, [block.units.diagonal().min() for block in self._matrices])
+        in_matrix, binding = np.zeros(len(active.y), bool), np.zeros(program.height, bool)
+        for cone in active.cones:
+            in_matrix[cone.members] = cone.rule is None
+        own = active.tight & ((active.outputs < 0) | in_matrix)
+        binding[active.L[np.flatnonzero(own)].indices] = True
         # A function that only slack rows use is evaluated, and its kinks are no part of the active set.
         used = program.needed_by(binding & program.is_constrained)
-        listed = (
-            ~in_matrix & (tangents.kinds != Kind.SMOOTH) & ((tangents.outputs < 0) | used[tangents.outputs])
-        )
-        self._apexes = [c for c in tangents.corners if c.rule and listed[c.members[-1]]]
-        for corner in tangents.corners:
-            listed[corner.members] = listed[corner.members[-1]]
+        listed = ~in_matrix & (active.kinds != Kind.SMOOTH) & ((active.outputs < 0) | used[active.outputs])
+        self._apexes = [c for c in active.cones if c.rule and listed[c.members[-1]]]
+        for cone in active.cones:
+            listed[cone.members] = listed[cone.members[-1]]
         self._evaluated = program.is_output.copy()
-        self._evaluated[tangents.outputs[listed & (tangents.outputs >= 0)]] = False
-        self._smooth, held = self._evaluated & used, listed & tangents.tight
-        self._bounds, self._fixed, self._factors = tangents.bounds
+        self._evaluated[active.outputs[listed & (active.outputs >= 0)]] = False
+        self._smooth, held = self._evaluated & used, listed & active.tight
+        self._bounds, self._fixed, self._factors = active.bounds
         self._free = np.setdiff1d(np.flatnonzero(~self._evaluated), self._fixed)
         self._held = np.setdiff1d(np.flatnonzero(held), self._bounds)
-        self._slack, self._signed = np.flatnonzero(listed & ~held), np.flatnonzero(held & tangents.signed)
+        self._slack, self._signed = np.flatnonzero(listed & ~held), np.flatnonzero(held & active.signed)
         steep = [r.edge_of for r in program.constraints if r.edge > Edge.CLOSED and r.edge_of is not None]
         edges = program.over_rows(steep).astype(int)
         A = matrix_of(program.entries, (program.height, program.width))
 
         def of_constraints(own: Array) -> _Rows:
-            L = tangents.L[own]
-            return _Rows(L @ A + tangents.C[own][:, : program.width], L @ program.offset)
+            L = active.L[own]
+            return _Rows(L @ A + active.C[own][:, : program.width], L @ program.offset)
 
         self._of_held, self._of_slack = of_constraints(self._held), of_constraints(self._slack)
         self._of_edges = _Rows(A[edges], program.offset[edges] + 1e-9 * optimum.row_scales[edges])
@@ -66,11 +64,13 @@ class Equations:
         )
         factoring = sum(50 * len(block.units) ** 3 for block in self._matrices)
         self.cost = A.nnz + 200 * (program.height + program.width) + factoring  # multiplications, for a point
-        force = np.abs(program.cost * optimum.column_scales).sum() / max(np.count_nonzero(program.cost), 1)
-        self._y_units = np.abs(tangents.y) + 1e-3 * (force or 1.0) / tangents.scales
+        cost_scale = np.abs(program.cost * optimum.column_scales).sum() / max(
+            np.count_nonzero(program.cost), 1
+        )
+        self._y_units = np.abs(active.y) + 1e-3 * (cost_scale or 1.0) / active.scales
         self._units = np.concatenate([optimum.column_scales[self._free], self._y_units[self._held]])[:, None]
         self._units[self._units == 0] = 1
-        start = np.concatenate([optimum.point.z[self._free], tangents.y[self._held]]) / self._units[:, 0]
+        start = np.concatenate([optimum.point.z[self._free], active.y[self._held]]) / self._units[:, 0]
         # A column that is itself the argument of a steep function goes by its logarithm, in which it is tame.
         arguments = A[edges[program.offset[edges] == 0]]
         positive = arguments.indices[arguments.indptr[:-1][np.diff(arguments.indptr) == 1]]
@@ -98,10 +98,10 @@ class Equations:
             values / -self.scales[self._slack, None],
             y[self._signed] / self._y_units[self._signed, None],
         ]
-        for corner in self._apexes:
-            assert corner.rule is not None
-            slope = y[corner.members[:-1]] / np.maximum(y[corner.members[-1]], TINY)
-            margins.append(corner.rule.subset(np.zeros(len(shifts), int)).margin(slope.T)[None])
+        for cone in self._apexes:
+            assert cone.rule is not None
+            slope = y[cone.members[:-1]] / np.maximum(y[cone.members[-1]], TINY)
+            margins.append(cone.rule.subset(np.zeros(len(shifts), int)).margin(slope.T)[None])
         for block, (_, margin, A) in zip(self._matrices, of_matrices, strict=True):
             margins.append(np.where(block.holds(A), margin, np.nan))
         return np.vstack(margins)
@@ -112,7 +112,7 @@ class Equations:
         """z, the held multipliers, the Lagrangian's gradient bar the bounds, and each block's own results."""
         own, slopes, of_matrices = v[: len(self._units)] * self._units, [], []
         own[self.logs] = np.exp(v[self.logs]) * self._units[self.logs]
-        z, y = np.repeat(self.tangents.optimum.point.z[:, None], len(shifts), axis=1), own[len(self._free) :]
+        z, y = np.repeat(self.active.optimum.point.z[:, None], len(shifts), axis=1), own[len(self._free) :]
         z[self._free], (places, points) = own[: len(self._free)], _places(self._bounds, constraints)
         z[self._fixed[places], points] -= shifts[points] / self._factors[places]
         for term, rows in zip(self._terms, self._of_terms, strict=True):
@@ -165,10 +165,10 @@ def _shift(values: Array, members: Array, constraints: Array, shifts: Array) -> 
 class _Block:
     """Y ⪰ 0 ⪰ A and YA = 0 just if Y is the positive part of Y + A. Here its rank is given."""
 
-    def __init__(self, tangents: Tangents, r: ConeConstraint) -> None:
-        self.rows, self.rank = r.rows, tangents.ranks[r.rows.start]
-        self.units = balance(tangents.optimum.row_scales[r.rows])
-        Y = square(tangents.optimum.dual.multipliers[r.rows]) * self.units
+    def __init__(self, active: ActiveSet, r: ConeConstraint) -> None:
+        self.rows, self.rank = r.rows, active.ranks[r.rows.start]
+        self.units = balance(active.optimum.row_scales[r.rows])
+        Y = square(active.optimum.dual.multipliers[r.rows]) * self.units
         self.size, self.upper = np.trace(Y) or 1.0, np.triu_indices(len(Y) if self.rank else 0)
         self.start = Y[self.upper] / self.size
 

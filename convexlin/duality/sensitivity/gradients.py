@@ -26,20 +26,20 @@ from convexlin.cvxpy_internals import conic_form
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.tolerances import CLEAR
-from convexlin.duality.problem.attributes import is_symmetric_variable
+from convexlin.duality.problem.attributes import is_symmetric_variable, sparsity_pattern
 from convexlin.duality.problem.labels import attribute_label, unique
 from convexlin.duality.problem.support import UnsupportedProblem
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.search.refinement import SHARP, GapRefinement
+from convexlin.duality.sensitivity.active_set import ActiveSet, TooLarge
 from convexlin.duality.sensitivity.chain_rule import add_gradients, summed_to
 from convexlin.duality.sensitivity.curvature import optimal_move
 from convexlin.duality.sensitivity.matrices import NEGLIGIBLE, Matrix
 from convexlin.duality.sensitivity.optimum import Optimum, refined
 from convexlin.duality.sensitivity.polyhedron import spanning_vector
 from convexlin.duality.sensitivity.prices import Multipliers
-from convexlin.duality.sensitivity.tangents import Tangents, TooLarge
 from convexlin.duality.verify import proposed_dual
 
 # The atoms that are convex only while an argument is constant, and those that hide a problem.
@@ -81,7 +81,7 @@ def _gradients(original: Translation, given: Optimum) -> dict[int, Array]:
     pins = translation.program.over_rows([site.rows.ravel() for site in sites[: len(pinned.pins)]])
     if (optimum := _carried_over(original, given, translation, pins)) is None:
         return {}
-    multipliers = Multipliers(tangents := Tangents(optimum))
+    multipliers = Multipliers(active := ActiveSet(optimum))
     if multipliers.needs_secants:
         return {}
     program, z, parameters = translation.program, optimum.point.z, original.problem.parameters()
@@ -96,47 +96,45 @@ def _gradients(original: Translation, given: Optimum) -> dict[int, Array]:
 
         totals, sizes = ({p.id: np.zeros(p.shape) for p in parameters} for _ in range(2))
         for node, rows, sign in sites:
-            weight = sign * y[tangents.of_row[rows]]
+            weight = sign * y[active.of_row[rows]]
             add_gradients(node, summed_to(weight, node.shape), value, totals, sizes)
         return totals, sizes
 
-    found, sizes = gradients(tangents.y, z)
+    found, sizes = gradients(active.y, z)
     changes, moved = [], z
     if (
         not all(site.node.is_constant() for site in sites)
-        and (move := optimal_move(tangents) * (~program.is_output | program.nested)).any()
+        and (move := optimal_move(active) * (~program.is_output | program.nested)).any()
     ):
         moved = z + move * optimum.column_scales.max() / np.abs(move).max()
         evaluated = program.is_output & ~program.needed
         moved[evaluated] = PrimalPoint(program, moved).z[evaluated]
-        elsewhere, more = gradients(tangents.y, moved)
+        elsewhere, more = gradients(active.y, moved)
         differences = {key: elsewhere[key] - found[key] for key in found}
         changes.append((differences, {key: more[key] + sizes[key] for key in found}))
     if (step := _multiplier_move(multipliers)).any():
         changes.append(gradients(step, moved, optimum.tie))
-    noise = max(NEGLIGIBLE, optimum.noise * tangents.is_inexact.any())
+    error = max(NEGLIGIBLE, optimum.gradient_error * active.is_inexact.any())
     for parameter in parameters:
         own = found[parameter.id] = _on_its_subspace(parameter, found[parameter.id])
         for pair in changes:
             change, size = (_on_its_subspace(parameter, part[parameter.id]) for part in pair)
-            own[~(np.abs(change) <= noise * size)] = np.nan
+            own[~(np.abs(change) <= error * size)] = np.nan
     return found
 
 
 def _multiplier_move(multipliers: Multipliers) -> Array:
-    tangents, varying = multipliers.tangents, np.flatnonzero(multipliers.varies)
-    step = np.zeros(len(tangents.y))
+    active, varying = multipliers.active, np.flatnonzero(multipliers.varies)
+    step = np.zeros(len(active.y))
     if len(varying):
-        signs = -sparse.eye_array(len(varying), format="csr")[np.flatnonzero(~tangents.binding[varying])]
-        step[varying] = spanning_vector(Matrix(tangents.G[varying].T), signs, multipliers.cut)
+        signs = -sparse.eye_array(len(varying), format="csr")[np.flatnonzero(~active.binding[varying])]
+        step[varying] = spanning_vector(Matrix(active.G[varying].T), signs, multipliers.cut)
     return step
 
 
 def _on_its_subspace(parameter: cp.Parameter, gradient: Array) -> Array:
     if parameter.sparse_idx is not None or parameter.attributes["diag"]:
-        free = np.zeros(parameter.shape, bool)
-        free[parameter.sparse_idx or np.diag_indices(parameter.shape[0])] = True
-        return np.where(free, gradient, 0.0)
+        return np.where(sparsity_pattern(parameter), gradient, 0.0)
     return (gradient + gradient.mT) / 2 if is_symmetric_variable(parameter) else np.array(gradient)
 
 

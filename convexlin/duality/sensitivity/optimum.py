@@ -49,7 +49,7 @@ class Optimum:
         return 1e-11 if self.program.is_linear else 1e-9
 
     @property
-    def noise(self) -> float:
+    def gradient_error(self) -> float:
         """The relative error of a curved function's gradient: a gap of ε leaves the point √ε off."""
         return max(self.accuracy**0.5, 1e-6)
 
@@ -96,13 +96,13 @@ def sharpened(program: Program, z: Array, state: Array, slater: bool) -> Optimum
         return refined(own, slater)
 
     # Newton's method needs a right guess at the tight rows, where finite termination finds them.
-    for means in [by_newton] + [partial(afresh, program, slater)] * (not program.curved.any()):
+    for means in [by_newton] + [partial(from_scratch, program, slater)] * (not program.curved.any()):
         if best is None or best.accuracy > SHARP:
             best = min(filter(None, (means(), best)), key=lambda found: found.accuracy, default=None)
     return best
 
 
-def afresh(program: Program, slater: bool) -> Optimum | None:
+def from_scratch(program: Program, slater: bool) -> Optimum | None:
     """With no start, so that a linear program ends at a vertex."""
     own = GapRefinement(program, SHARP)
     own.solve_lightly()

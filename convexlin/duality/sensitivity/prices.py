@@ -20,6 +20,7 @@ from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive, Zer
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.products import Data
 from convexlin.duality.program.program import ConeConstraint, Program, Term
+from convexlin.duality.sensitivity.active_set import ActiveCone, ActiveSet, Kind, TooLarge
 from convexlin.duality.sensitivity.matrices import (
     DEPENDENT,
     NEGLIGIBLE,
@@ -33,9 +34,8 @@ from convexlin.duality.sensitivity.matrices import (
     submatrix,
     typical,
 )
-from convexlin.duality.sensitivity.optimum import USUAL, Optimum, afresh, sharpened, solved
+from convexlin.duality.sensitivity.optimum import USUAL, Optimum, from_scratch, sharpened, solved
 from convexlin.duality.sensitivity.polyhedron import RESIDUAL, Extreme, Polyhedron
-from convexlin.duality.sensitivity.tangents import Corner, Kind, Tangents, TooLarge
 
 LARGEST_SVD = 2e10  # rows × columns²
 RELEASES = 30  # rounds in which rows that only seemed tight are let go
@@ -52,13 +52,13 @@ class Price(NamedTuple):
 
 
 class Multipliers:
-    """The set of optimal multipliers of the `tangents`' constraints."""
+    """The set of optimal multipliers of the constraints of an active set."""
 
-    def __init__(self, tangents: Tangents) -> None:
-        self.tangents, tight = tangents, np.flatnonzero(tangents.tight)
-        self.cut = tangents.optimum.noise if tangents.is_inexact.any() else DEPENDENT
-        self.moves = np.zeros((len(tangents.y), 2))  # two random ones that keep stationarity
-        self.moves[tight] = null_vectors(Matrix(tangents.G[tight].T), self.cut)
+    def __init__(self, active: ActiveSet) -> None:
+        self.active, tight = active, np.flatnonzero(active.tight)
+        self.cut = active.optimum.gradient_error if active.is_inexact.any() else DEPENDENT
+        self.moves = np.zeros((len(active.y), 2))  # two random ones that keep stationarity
+        self.moves[tight] = null_vectors(Matrix(active.G[tight].T), self.cut)
         self.varies: Array = (self.moves[:, 0] != 0) | (self.moves[:, 1] != 0)
         self.in_doubt = False  # whether the point's error has left the rank of some block in doubt
         self._any_varies, self._blocks = bool(self.varies.any()), dict[int, _Block]()
@@ -66,31 +66,31 @@ class Multipliers:
     @property
     def needs_secants(self) -> bool:
         """Without a Slater point the multipliers bound a derivative only from below."""
-        return self.in_doubt or (not self.tangents.optimum.slater and self._any_varies)
+        return self.in_doubt or (not self.active.optimum.slater and self._any_varies)
 
     @cached_property
-    def _partition(self) -> tuple[Array, list[Array], list[list[Corner]]]:
-        """Each constraint's block, or −1; and each block's constraints and corners."""
-        tangents, chosen = self.tangents, self.varies.copy()
-        corners = [corner for corner in tangents.corners if self.varies[corner.members].any()]
-        links = sparse.lil_array((len(corners), len(chosen)))
-        for position, corner in enumerate(corners):
-            links[position, corner.members] = chosen[corner.members] = True
+    def _partition(self) -> tuple[Array, list[Array], list[list[ActiveCone]]]:
+        """Each constraint's block, or −1; and each block's constraints and cones."""
+        active, chosen = self.active, self.varies.copy()
+        cones = [cone for cone in active.cones if self.varies[cone.members].any()]
+        links = sparse.lil_array((len(cones), len(chosen)))
+        for position, cone in enumerate(cones):
+            links[position, cone.members] = chosen[cone.members] = True
         members, numbers = np.flatnonzero(chosen), np.full(len(chosen), -1)
-        joined = sparse.hstack([sparse.diags_array(1.0 * self.varies) @ tangents.G, links.T], format="csr")
+        joined = sparse.hstack([sparse.diags_array(1.0 * self.varies) @ active.G, links.T], format="csr")
         numbers[members] = np.unique(blocks(joined[members])[0], return_inverse=True)[1]
         parts = [members[group] for group in groups(numbers[members])]
-        held: list[list[Corner]] = [[] for _ in parts]
-        for corner in corners:
-            held[numbers[corner.members[0]]].append(corner)
+        held: list[list[ActiveCone]] = [[] for _ in parts]
+        for cone in cones:
+            held[numbers[cone.members[0]]].append(cone)
         return numbers, parts, held
 
     def _block(self, number: int) -> _Block:
         if number not in self._blocks:
-            members, corners = self._partition[1][number], self._partition[2][number]
-            exact = not self.tangents.is_inexact[members].any()
+            members, cones = self._partition[1][number], self._partition[2][number]
+            exact = not self.active.is_inexact[members].any()
             kind = _Curved if not exact else _Segment if are_parallel(self.moves[members]) else _Polyhedral
-            self._blocks = {number: kind(self, members, corners)}  # callers take the blocks one by one
+            self._blocks = {number: kind(self, members, cones)}  # callers take the blocks one by one
         return self._blocks[number]
 
     def _blocks_along(self, direction: Array) -> Iterator[_Block]:
@@ -102,15 +102,15 @@ class Multipliers:
 
         If they can, a move δ has δᵀslack = 0, however far off the point is.
         """
-        tangents, optimum, found = self.tangents, self.tangents.optimum, np.zeros(len(self.varies), bool)
-        if not (unsure := tangents.unsure & self.varies).any():
+        active, optimum, found = self.active, self.active.optimum, np.zeros(len(self.varies), bool)
+        if not (unsure := active.unsure & self.varies).any():
             return found
         for number in np.unique(self._partition[0][unsure]):
             own = self._partition[1][number]
-            moves, gaps, scales = self.moves[own].T, tangents.gaps[own], tangents.scales[own]
+            moves, gaps, scales = self.moves[own].T, active.gaps[own], active.scales[own]
             errors = DEPENDENT * scales + np.abs(gaps) * ~unsure[own]
-            if tangents.is_inexact[own].any():
-                errors = optimum.tie * scales + 10 * optimum.noise * np.abs(gaps)
+            if active.is_inexact[own].any():
+                errors = optimum.tie * scales + 10 * optimum.gradient_error * np.abs(gaps)
             if not self._partition[2][number] and (np.abs(moves @ gaps) > np.abs(moves) @ errors).any():
                 found[own[np.argmax(unsure[own] * gaps / scales)]] = True
         return found
@@ -127,7 +127,7 @@ class Multipliers:
 
     def derivatives(self, constraints: Array, signs: Array) -> Array:
         """The right derivative for each constraint by itself."""
-        result, varying = signs * self.tangents.y[constraints], np.flatnonzero(self.varies[constraints])
+        result, varying = signs * self.active.y[constraints], np.flatnonzero(self.varies[constraints])
         for group in groups(self._partition[0][constraints[varying]]) if len(varying) else ():
             block = self._block(self._partition[0][constraints[k := varying[group]][0]])
             result[k] = block.derivatives(np.searchsorted(block.members, constraints[k]), signs[k])
@@ -136,21 +136,21 @@ class Multipliers:
     def derivative(self, direction: Array) -> float:
         """The right derivative along a shift of the constraints. +∞ in one block outweighs an unknown one."""
         rises = [block.maximum(direction[block.members]).value for block in self._blocks_along(direction)]
-        return np.inf if np.inf in rises else float(self.tangents.y @ direction + sum(rises))
+        return np.inf if np.inf in rises else float(self.active.y @ direction + sum(rises))
 
     def are_unique(self, rows: Array) -> bool | None:
         """On the marked rows of the program: whether the set's two ends along a random direction are one.
 
         Each multiplier is compared by itself, so that a huge one hides no other.
         """
-        seen = abs(self.tangents.L) @ rows > 0
+        seen = abs(self.active.L) @ rows > 0
         direction = np.random.default_rng(0).standard_normal(len(seen)) * seen
         known = True
         for block in self._blocks_along(direction):
             own = direction[block.members] / block.units
             high, low = block.maximum(own), block.maximum(-own)
             width, apart = high.value + low.value, np.abs(high.point - low.point) * (own != 0)
-            errors = DISTINCT * (np.abs(block.y) + block.resolution) + self.tangents.errors[block.members]
+            errors = DISTINCT * (np.abs(block.y) + block.resolution) + self.active.errors[block.members]
             if width == np.inf or (apart > errors).any():
                 return None if self.in_doubt else False
             known &= not np.isnan(width)
@@ -163,36 +163,36 @@ def multipliers_at(program: Program, z: Array, state: Array, slater: bool) -> Mu
         if not (optimum := sharpened(program, z, state, slater)):
             return None
         # A closed gap is not enough: beside large constants, or rows that nearly meet, it hides a slack.
-        tangents = Tangents(optimum)
-        if program.is_linear and tangents.unsure.any() and (vertex := afresh(program, slater)):
-            tangents = min(Tangents(vertex), tangents, key=lambda own: own.unsure.sum())
+        active = ActiveSet(optimum)
+        if program.is_linear and active.unsure.any() and (vertex := from_scratch(program, slater)):
+            active = min(ActiveSet(vertex), active, key=lambda own: own.unsure.sum())
         # A solver may drift along a ray of multipliers, and a move back from there keeps few digits.
-        far = tangents.optimum.cancellation * NEGLIGIBLE > DISTINCT and Multipliers(tangents).varies.any()
+        far = active.optimum.cancellation * NEGLIGIBLE > DISTINCT and Multipliers(active).varies.any()
         if (
             far
-            and (near := afresh(program, slater))
-            and near.cancellation < tangents.optimum.cancellation / 2
+            and (near := from_scratch(program, slater))
+            and near.cancellation < active.optimum.cancellation / 2
         ):
-            tangents = Tangents(near)
+            active = ActiveSet(near)
         for _ in range(RELEASES):
-            if not (loose := (found := Multipliers(tangents)).falsely_tight()).any():
+            if not (loose := (found := Multipliers(active)).falsely_tight()).any():
                 return found
-            if not tangents.is_weak[loose].all():
+            if not active.is_weak[loose].all():
                 break
-            tangents = Tangents(tangents.optimum, loose | ~tangents.tight)
+            active = ActiveSet(active.optimum, loose | ~active.tight)
     return None
 
 
 class _Block:
     """The moves δ of some multipliers y that keep them optimal."""
 
-    def __init__(self, multipliers: Multipliers, members: Array, corners: list[Corner]) -> None:
-        self.multipliers, self.members, self.corners = multipliers, members, corners
-        self.y, self.signed = multipliers.tangents.y[members], multipliers.tangents.signed[members]
+    def __init__(self, multipliers: Multipliers, members: Array, cones: list[ActiveCone]) -> None:
+        self.multipliers, self.members, self.cones = multipliers, members, cones
+        self.y, self.signed = multipliers.active.y[members], multipliers.active.signed[members]
 
     @cached_property
     def _equations(self) -> tuple[Matrix, Array]:
-        G = Matrix(self.multipliers.tangents.G[self.members].T)
+        G = Matrix(self.multipliers.active.G[self.members].T)
         G = G.multiply(self.multipliers.varies[self.members]).tocsr()
         G.eliminate_zeros()
         M, _, units = equilibrated(G[np.flatnonzero(np.diff(G.indptr))])
@@ -294,27 +294,27 @@ class _Curved(_Block):
     @cached_property
     def _basis(self) -> Array | None:
         """None if it is too large. A move that may be only the point's error is taken in."""
-        M, varies, noise = self._equations[0], self.multipliers.varies[self.members], self._noise
-        if any(corner.whole for corner in self.corners) or max(M.shape) * M.shape[1] ** 2 > LARGEST_SVD:
+        M, varies, error = self._equations[0], self.multipliers.varies[self.members], self._error
+        if any(cone.whole for cone in self.cones) or max(M.shape) * M.shape[1] ** 2 > LARGEST_SVD:
             return None
         dense = np.vstack(
             [M.toarray()[:, varies], np.zeros((max(varies.sum() - M.shape[0], 0), varies.sum()))]
         )
         _, values, vectors = linalg.svd(dense, full_matrices=False)
-        self.multipliers.in_doubt |= bool(((noise < values) & (values < 10 * noise)).any())
-        null = vectors[values < 10 * noise]
+        self.multipliers.in_doubt |= bool(((error < values) & (values < 10 * error)).any())
+        null = vectors[values < 10 * error]
         basis = np.zeros((len(null), len(varies)))
         if len(basis):  # in echelon form, so that its zeros show
             basis[:, varies] = linalg.solve(null[:, linalg.qr(null, pivoting=True)[2][: len(null)]], null)
-        return basis * (np.abs(basis) > noise)
+        return basis * (np.abs(basis) > error)
 
     @property
-    def _noise(self) -> float:
-        return self.multipliers.tangents.optimum.noise
+    def _error(self) -> float:
+        return self.multipliers.active.optimum.gradient_error
 
     @property
     def resolution(self) -> Array:
-        return self.units * self._noise / NEGLIGIBLE / 10
+        return self.units * self._error / NEGLIGIBLE / 10
 
     def maximum(self, gains: Array) -> Extreme:
         if (basis := self._basis) is None:
@@ -328,14 +328,14 @@ class _Curved(_Block):
             return Extreme(np.inf, 0 * self.y)
         bracket = facts.bracket
         width, scale = bracket.upper - bracket.lower, max(abs(bracket.upper), 1.0)
-        if facts.dual is None or not width <= DISTINCT * scale or scale * self._noise > 1:
+        if facts.dual is None or not width <= DISTINCT * scale or scale * self._error > 1:
             return Extreme(np.nan, 0 * self.y)  # so far out, the gradients' error decides
         move = -facts.dual.multipliers[program.constraints[0].rows] @ basis * self.units
         return Extreme(float(gains @ move), move)
 
     def _tangent_cone(self, basis: Array, target: Array) -> Program:
         """In the unknowns units ∘ v, and an output for each rule."""
-        count, kinds = len(self.y), self.multipliers.tangents.kinds[self.members]
+        count, kinds = len(self.y), self.multipliers.active.kinds[self.members]
         own = Affine.pick(np.arange(count))
         equations = own.premultiplied(Data(basis)) - Affine.constant(target)
         v, terms = own.scaled(1 / self.units), list[Term]()
@@ -344,16 +344,16 @@ class _Curved(_Block):
             ConeConstraint(Zero(), own.take(np.flatnonzero(kinds == Kind.EQUATION))),
             ConeConstraint(Nonpositive(), own.take(np.flatnonzero(self.signed))),
         ]
-        for corner in self.corners:
-            places = np.searchsorted(self.members, corner.members)
-            if corner.rule is None:
+        for cone in self.cones:
+            places = np.searchsorted(self.members, cone.members)
+            if cone.rule is None:
                 matrix = np.zeros((isqrt(2 * len(places)),) * 2, int)
                 matrix[np.triu_indices_from(matrix)] = places
                 constraints.append(
                     ConeConstraint(NegativeSemidefinite(), v.take(np.maximum(matrix, matrix.T).ravel()))
                 )
             else:
-                terms.append(Term(corner.rule, v.take(places[:-1]), np.array([count + len(terms)])))
+                terms.append(Term(cone.rule, v.take(places[:-1]), np.array([count + len(terms)])))
                 constraints.append(
                     ConeConstraint(Nonpositive(), Affine.pick(terms[-1].outputs) + v.take(places[-1:]))
                 )
@@ -365,10 +365,10 @@ class _Curved(_Block):
 
 def confirmed(multipliers: Multipliers, shift: Array, derivative: float) -> float:
     """The derivative along a shift of the program's rows, if a secant agrees or none is needed."""
-    tangents = multipliers.tangents
+    active = multipliers.active
     is_sure = not multipliers.needs_secants or (derivative == np.inf and not multipliers.in_doubt)
-    if not is_sure and (tangents.L @ shift)[tangents.tight].any():
-        return by_secant(tangents.optimum, shift, derivative)
+    if not is_sure and (active.L @ shift)[active.tight].any():
+        return by_secant(active.optimum, shift, derivative)
     return derivative
 
 

@@ -15,6 +15,7 @@ from scipy import sparse
 from convexlin.duality.atoms.function import TINY
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import Entries
+from convexlin.duality.sensitivity.active_set import ActiveSet, Kind
 from convexlin.duality.sensitivity.continuation import followed
 from convexlin.duality.sensitivity.curvature import hessian, is_quadratic
 from convexlin.duality.sensitivity.matrices import (
@@ -36,7 +37,6 @@ from convexlin.duality.sensitivity.matrices import (
 )
 from convexlin.duality.sensitivity.polyhedron import Polyhedron
 from convexlin.duality.sensitivity.prices import Multipliers, Price
-from convexlin.duality.sensitivity.tangents import Kind, Tangents
 
 SIGNS = np.array([1.0, -1.0])  # tightening, and loosening
 CHUNK = 2_000_000  # entries of the solutions that are held at once
@@ -44,10 +44,10 @@ CHUNK = 2_000_000  # entries of the solutions that are held at once
 
 def derivatives_and_ranges(multipliers: Multipliers, constraints: Array) -> tuple[Array, Array]:
     """For each constraint, the right derivative and its range as it is tightened, and as it is loosened."""
-    tangents = multipliers.tangents
-    conditions = _Conditions(multipliers) if is_quadratic(tangents) else None
-    derivatives, ranges = tangents.y[constraints, None] * SIGNS, np.zeros((len(constraints), 2))
-    ranges[:, 0] = tangents.slack[constraints]
+    active = multipliers.active
+    conditions = _Conditions(multipliers) if is_quadratic(active) else None
+    derivatives, ranges = active.y[constraints, None] * SIGNS, np.zeros((len(constraints), 2))
+    ranges[:, 0] = active.slack[constraints]
     varying = np.flatnonzero(multipliers.varies[constraints])
     for k in varying[multipliers.by_block(constraints[varying])] if len(varying) else ():
         for side, sign in enumerate(SIGNS):
@@ -55,12 +55,12 @@ def derivatives_and_ranges(multipliers: Multipliers, constraints: Array) -> tupl
             if conditions and conditions.is_linear:  # else the dependent tight rows cannot all stay so
                 ranges[k, side] = conditions.at_price(constraints[k], sign, price)
     others = ~multipliers.varies[constraints]
-    signed = tangents.kinds[constraints] == Kind.INEQUALITY
+    signed = active.kinds[constraints] == Kind.INEQUALITY
     endless = np.column_stack([0 * signed, signed & (derivatives[:, 1] == 0)]).astype(bool)
     if conditions:
         ranges[others] = conditions.ranges(constraints[others])
     else:
-        rows, sides = np.nonzero((others & tangents.tight[constraints])[:, None] & ~endless)
+        rows, sides = np.nonzero((others & active.tight[constraints])[:, None] & ~endless)
         ranges[rows, sides] = followed(multipliers, constraints[rows], SIGNS[sides])
     return derivatives, np.where(endless, np.inf, ranges)
 
@@ -69,11 +69,11 @@ class _Conditions:
     """Wv ≤ room, with equality in the `held` rows. The first rows are the constraints, and v moves z."""
 
     def __init__(self, multipliers: Multipliers) -> None:
-        tangents, (H, B) = multipliers.tangents, hessian(multipliers.tangents)
-        self.tangents, self.is_linear = tangents, not (H.count_nonzero() or B.count_nonzero())
-        linear = tangents.G, tangents.slack, tangents.binding
-        W, room, self.held = linear if self.is_linear else _with_duals(tangents, H, B)
-        self._suspect = multipliers.varies | (tangents.tight & ~tangents.binding & self.is_linear)
+        active, (H, B) = multipliers.active, hessian(multipliers.active)
+        self.active, self.is_linear = active, not (H.count_nonzero() or B.count_nonzero())
+        linear = active.G, active.slack, active.binding
+        W, room, self.held = linear if self.is_linear else _with_duals(active, H, B)
+        self._suspect = multipliers.varies | (active.tight & ~active.binding & self.is_linear)
         used = np.bincount(W.indices, minlength=W.shape[1]) > 0
         self.W, self.factors, _ = equilibrated(submatrix(W, columns=used))
         self.room, (self._of_rows, self._of_columns) = room * self.factors, blocks(self.W)
@@ -83,10 +83,10 @@ class _Conditions:
     def ranges(self, constraints: Array) -> Array:
         """Of constraints whose multiplier is the same at every optimum."""
         found, of_rows, held = np.zeros((len(constraints), 2)), self._of_rows, self.held & self._filled
-        found[:, 0], count = self.tangents.slack[constraints], sum(self.W.shape)
+        found[:, 0], count = self.active.slack[constraints], sum(self.W.shape)
         regular = np.bincount(of_rows, held, count) == np.bincount(self._of_columns, minlength=count)
         regular[of_rows[np.flatnonzero(self._suspect)]] = False
-        tight, basis = self.tangents.tight[constraints], self._basis(held, regular)
+        tight, basis = self.active.tight[constraints], self._basis(held, regular)
         if basis is None:
             regular[self._of_columns[self._move != 0]] = False
             regular &= (basis := self._basis(held, regular)) is not None
@@ -107,7 +107,7 @@ class _Conditions:
         if not np.isfinite(price.value):
             return np.nan if np.isnan(price.value) else 0.0
         held = self.held.copy()
-        held[price.members] = (price.y != 0) | ~self.tangents.signed[price.members]
+        held[price.members] = (price.y != 0) | ~self.active.signed[price.members]
         if sign < 0 and not held[constraint]:
             return np.inf
         return self._furthest(constraint, sign, held) if self._filled[constraint] else 0.0
@@ -139,22 +139,22 @@ class _Conditions:
         return float((value + self.room[constraint]) / self.factors[constraint])
 
 
-def _with_duals(tangents: Tangents, H: Matrix, B: Matrix) -> tuple[Matrix, Array, Array]:
+def _with_duals(active: ActiveSet, H: Matrix, B: Matrix) -> tuple[Matrix, Array, Array]:
     """For a quadratic program v is (dz, B dz, dy). A bound's multiplier is the slack in stationarity."""
-    (bounds, fixed, factors), (count, width) = tangents.bounds, B.shape
-    y, others = tangents.y * tangents.binding, tangents.tight.copy()
+    (bounds, fixed, factors), (count, width) = active.bounds, B.shape
+    y, others = active.y * active.binding, active.tight.copy()
     scales, room, is_free = np.ones(width), np.zeros(width + count), np.ones(width + count, bool)
-    scales[fixed], room[fixed] = tangents.signed[bounds] / factors, y[bounds]
+    scales[fixed], room[fixed] = active.signed[bounds] / factors, y[bounds]
     others[bounds] = is_free[fixed] = False
-    stationarity = sparse.hstack([H, Matrix(stacked([B, submatrix(tangents.G, others)]).T)], format="csr")
+    stationarity = sparse.hstack([H, Matrix(stacked([B, submatrix(active.G, others)]).T)], format="csr")
     stationarity = scaled(stationarity, scales, np.ones(stationarity.shape[1]))
     negated = -sparse.eye_array(stationarity.shape[1], format="csr")[width:]
-    signed = np.flatnonzero(tangents.signed[others])
+    signed = np.flatnonzero(active.signed[others])
     links = stacked([B, negated[:0]]) + negated[:count]
-    W = stacked([tangents.G, stationarity, links, negated[count + signed]])
+    W = stacked([active.G, stationarity, links, negated[count + signed]])
     W.eliminate_zeros()
-    held = np.concatenate([tangents.tight, is_free, np.zeros(len(signed), bool)])
-    return W, np.concatenate([tangents.slack, room, y[others][signed]]), held
+    held = np.concatenate([active.tight, is_free, np.zeros(len(signed), bool)])
+    return W, np.concatenate([active.slack, room, y[others][signed]]), held
 
 
 class _Basis:

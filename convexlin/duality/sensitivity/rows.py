@@ -62,7 +62,7 @@ class PricedRows:
         """The optimum's right slope (side +1) or left slope (−1) in each constant side."""
         shifts = side * self.signs
         if derivatives is None:
-            derivatives = multipliers.derivatives(multipliers.tangents.of_row[self.rows], shifts)
+            derivatives = multipliers.derivatives(multipliers.active.of_row[self.rows], shifts)
         if multipliers.needs_secants:
             each = enumerate(zip(shifts, derivatives, strict=True))
             derivatives = np.array([confirmed(multipliers, s * self.shift(k), d) for k, (s, d) in each])
@@ -71,7 +71,7 @@ class PricedRows:
 
 def joint_price(translation: Translation, multipliers: Multipliers, shift: Array, side: float) -> float:
     """The optimum's slope on one side, as the program's rows move together by a multiple of `shift`."""
-    derivative = multipliers.derivative(multipliers.tangents.L @ (side * shift))
+    derivative = multipliers.derivative(multipliers.active.L @ (side * shift))
     return float(translation.sense * side * confirmed(multipliers, side * shift, derivative) + 0.0)
 
 

@@ -29,10 +29,8 @@ class Subsystems:
         self.strict, self._edges = strict, np.zeros(program.height, int)  # an argument's row of the domain
         self.leads = np.arange(program.height)  # the member of each row
         self._owners = np.full(program.height, -1)  # for a domain's row, the output of its function
-        self._hidden, self.is_matrix = (
-            translation.hidden & program.is_constrained,
-            np.zeros(program.height, bool),
-        )
+        self._hidden = translation.hidden & program.is_constrained
+        self.is_matrix = np.zeros(program.height, bool)
         outputs = program.over_rows([term.outputs.repeat(term.width) for term in program.terms])
         for r in program.constraints:
             if isinstance(r.cone, NegativeSemidefinite):

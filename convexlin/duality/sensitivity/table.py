@@ -19,10 +19,10 @@ CLEARLY_SLACK = 1e-3  # of a row's size, at a point that may be √tol from the 
 
 
 def table(rows: PricedRows, multipliers: Multipliers, with_ranges: bool) -> Array:
-    tangents, scalar = multipliers.tangents, ~rows.is_matrix
-    constraints = tangents.of_row[rows.rows[scalar]]
+    active, scalar = multipliers.active, ~rows.is_matrix
+    constraints = active.of_row[rows.rows[scalar]]
     slack, (derivatives, ranges) = np.zeros(len(scalar)), np.zeros((2, len(scalar), 2))
-    slack[scalar] = tangents.slack[constraints]
+    slack[scalar] = active.slack[constraints]
     if with_ranges:
         derivatives[scalar], ranges[scalar] = derivatives_and_ranges(multipliers, constraints)
     else:
@@ -41,15 +41,15 @@ def _of_matrices(
     rows: PricedRows, multipliers: Multipliers, chosen: Array, with_ranges: bool
 ) -> tuple[Array, Array, Array]:
     """The slacks, and the derivatives and ranges along the identity."""
-    tangents = multipliers.tangents
-    directions = (tangents.L @ rows.shift(k) for k in chosen)
+    active = multipliers.active
+    directions = (active.L @ rows.shift(k) for k in chosen)
     derivatives = np.array([[multipliers.derivative(sign * d) for sign in SIGNS] for d in directions])
-    tight = np.array([tangents.ranks[row] > 0 for row in rows.rows[chosen]])
-    slack = np.where(tight, 0.0, _slacks(rows, tangents.optimum.point)[chosen])
+    tight = np.array([active.ranks[row] > 0 for row in rows.rows[chosen]])
+    slack = np.where(tight, 0.0, _slacks(rows, active.optimum.point)[chosen])
     ranges = np.column_stack([slack, np.where(derivatives[:, 1] == 0, np.inf, 0.0)])
     is_smooth = np.isclose(derivatives[:, 0], -derivatives[:, 1], DISTINCT, 0)
     own, sides = np.nonzero((with_ranges & tight & is_smooth)[:, None] & (ranges == 0))
-    numbers = len(tangents.y) + np.searchsorted(list(tangents.ranks), rows.rows[chosen])
+    numbers = len(active.y) + np.searchsorted(list(active.ranks), rows.rows[chosen])
     ranges[own, sides] = followed(multipliers, numbers[own], SIGNS[sides])
     return slack, derivatives, ranges
 

@@ -50,7 +50,7 @@ def test_adjoint(name):
             Form.ones(expression.shape) * 3,
         ):
             sweep = Sweep()
-            sweep.push(expression, weight)
+            sweep.propagate(expression, weight)
             total = dense(render(Form.sum((), sweep.linear)))
             for leaf, arrivals in sweep.arrivals.values():
                 total = total + np.vdot(dense(render(Form.sum(leaf.shape, arrivals))), leaf.value)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import convexlin as cl
-from convexlin.display.problem import problem_latex, problem_text
+from convexlin.display.problem import typeset
 from tests.duality.dualize.atoms import AFFINE, NONLINEAR
 from tests.duality.dualize.checks import check_as_read, check_dual, formulas
 from tests.duality.dualize.generator import Generator
@@ -142,7 +142,7 @@ def test_each_atom_is_true_as_read(name):
     for atom in (AFFINE | NONLINEAR)[name](*leaves)[: 1 if spectral else None]:
         term = cp.sum(cp.abs(atom - 0.3) if atom.is_affine() else atom if atom.is_convex() else -atom)
         problem = minimize(term + sum(cp.sum_squares(leaf - 1) for leaf in atom.variables()))
-        if not UNREAD.search(problem_text(problem)):
+        if not UNREAD.search(str(typeset(problem))):
             assert check_as_read(problem)
             check_as_read(cl.dualize(problem))
 
@@ -230,12 +230,12 @@ def test_derivation_of_the_svm_dual():
     ],
 )
 def test_precedence(expression, text):
-    assert formulas(problem_text(minimize(expression())))[0] == f"minimize {text}"
+    assert formulas(str(typeset(minimize(expression()))))[0] == f"minimize {text}"
 
 
 def test_arrays_get_letters_that_nothing_else_has():
     A, b = cp.Variable(4, name="A"), cp.Parameter(name="b")
-    text = problem_text(minimize(cp.norm1(X @ A - t) + b * cp.norm1(2 * X @ A), cp.Variable(name="A") >= 0))
+    text = str(typeset(minimize(cp.norm1(X @ A - t) + b * cp.norm1(2 * X @ A), cp.Variable(name="A") >= 0)))
     assert formulas(text) == ["minimize ‖BA − h‖₁ + b‖GA‖₁", "A⁽²⁾ ≥ 0"]
     assert "B, G ∈ ℝ³⁰ˣ⁴   data in the objective" in text
 
@@ -271,7 +271,7 @@ def test_latex_compiles(tmp_path):
         *(build() for build in list(GALLERY.values())[::3]),
     ]
     pieces = [cl.dualize(problem).derivation().latex() for problem in problems]
-    pieces += [problem_latex(minimize(cp.sum(atom))) for atom in atoms]
+    pieces += [typeset(minimize(cp.sum(atom))).latex() for atom in atoms]
     body = "\n".join(rf"\[{piece}\]" for piece in pieces)
     (tmp_path / "all.tex").write_text(
         rf"\documentclass{{article}}\usepackage{{amsmath,amssymb}}\begin{{document}}{body}\end{{document}}"

@@ -84,10 +84,8 @@ def test_prices_do_not_depend_on_who_solved(solver):
 
 def test_rows_that_move_together_have_both_slopes():
     problem = cp.Problem(cp.Maximize(x), [(cp.hstack([x, x]) <= 1).set_label("both")])
-    together, alone = (
-        cl.perturbation(problem, "both", [-1, 1]),
-        cl.perturbation(problem, "both", [-1, 1], row=0),
-    )
+    together = cl.perturbation(problem, "both", [-1, 1])
+    alone = cl.perturbation(problem, "both", [-1, 1], row=0)
     assert (together.slope_down, together.slope, together.has_kink) == (approx(1), approx(1), False)
     assert (alone.slope_down, alone.slope_up, alone.has_kink) == (approx(1), 0, True)
     assert alone.tangent == approx(alone.values)

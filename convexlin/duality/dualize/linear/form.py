@@ -21,7 +21,7 @@ Kind = Literal["inequality", "equality", "semidefinite", "block", "cone", "atom"
 
 @dataclass(eq=False)
 class Multiplier:
-    """A variable of the dual. It gets its name once it is known which ones survive."""
+    """A variable of the dual. It gets its name once it is known which ones are eliminated."""
 
     shape: Shape
     kind: Kind
@@ -34,7 +34,7 @@ class Multiplier:
     def variable(self) -> cp.Variable:
         return cp.Variable(self.shape, symmetric=self.symmetric)
 
-    def christen(self, name: str) -> None:
+    def set_name(self, name: str) -> None:
         self.variable = cp.Variable(self.shape, name=name, symmetric=self.symmetric)
 
 

@@ -114,9 +114,8 @@ def diagonal(e: cp.Expression, shape: Shape, offset: int) -> cp.Expression:
 def symmetric_part(e: cp.Expression, shape: Shape) -> cp.Expression:
     if is_symmetric(e):
         return e
-    whole = (
-        cp.reshape(e, shape, order="C") if isinstance(e, cp.AddExpression) else e
-    )  # or cvxpy merges the sums
+    # Without the reshape, cvxpy merges the sums.
+    whole = cp.reshape(e, shape, order="C") if isinstance(e, cp.AddExpression) else e
     return (whole + flipped(whole)) / 2
 
 

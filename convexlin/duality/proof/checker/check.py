@@ -56,7 +56,7 @@ def upper_bound(statement: Statement, points: list[Vector]) -> fmpq:
     """The cost at a feasible point.
 
     A product can leave an equality's residual known only within a ball. If the points' residuals surround
-    zero, some mixture of the points is feasible, and it costs no more than the dearest of them.
+    zero, some mixture of the points is feasible, and it costs no more than the costliest of them.
     """
     if len(points) > 1 and not all(block.is_convex for block in statement.blocks):
         raise Rejected("a quadratic form is not shown to be convex")

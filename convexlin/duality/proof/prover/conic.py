@@ -40,12 +40,12 @@ class Conic:
         )
         self.A, self.b = forward @ numeric.A @ sparse.diags_array(self.units), forward @ numeric.b
         self.c = numeric.c * self.units
-        self.worth = 1.0 if near is None else float(np.abs(self.c).max(initial=0.0)) or 1.0
-        self.c /= self.worth
+        self.cost_scale = 1.0 if near is None else float(np.abs(self.c).max(initial=0.0)) or 1.0
+        self.c /= self.cost_scale
 
     def optimum(self, step: float = STEPS[0]) -> Answer:
         status, x, z = _solve(self.c, self.A, self.b, self.cones, step)
-        return Answer(status, x * self.units, self.back.T @ z * self.worth)
+        return Answer(status, x * self.units, self.back.T @ z * self.cost_scale)
 
     def primal_interior(self, x: np.ndarray) -> np.ndarray:
         """With no objective the iterates stay deep inside; the added row keeps their cost near that of x."""
@@ -60,7 +60,7 @@ class Conic:
         A = sparse.block_array([[self.A, self.b[:, None]], [None, np.ones((1, 1))]])
         cones = [*self.cones, clarabel.NonnegativeConeT(1)]
         z = _solve(np.append(self.c, -level), A, np.zeros(A.shape[0]), cones)[2]
-        return self.back.T @ z[:-1] * self.worth
+        return self.back.T @ z[:-1] * self.cost_scale
 
     def _margin(self, x: np.ndarray) -> float:
         terms = float(np.abs(self.c) @ np.abs(x))

@@ -1,6 +1,6 @@
 """Interior points without a solver: a positive diagonal, projected onto the linear equations.
 
-That is enough for many semidefinite problems, such as max-cut and Fisher's, whose solves are the dearest.
+That is enough for many semidefinite problems, such as max-cut and Fisher's, whose solves are the slowest.
 """
 
 from __future__ import annotations

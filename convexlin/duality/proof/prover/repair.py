@@ -19,14 +19,14 @@ SMALL_CORE = 100  # with more, short equations are first eliminated one by one
 ROOM = 1e5  # an unknown this many residuals above zero can absorb one
 NEGLIGIBLE = 1e-7  # of two signed unknowns, one this much smaller is left where it is
 
-# Each attempt's nudge, if any: how many residuals it keeps signed unknowns from zero.
+# Each attempt's refinement, if any: how many residuals it keeps signed unknowns from zero.
 ON_THE_EDGE = (None, 0.0, 1.0, 1.0)
 FROM_INSIDE = (1.0, *ON_THE_EDGE)  # where there is an inside, this spares the long fractions of a vertex
 
 Pivots = list[tuple[Linear, int]]  # equations, each with the unknown that it is solved for, last first
 
 
-class _Sketch:
+class _Scaled:
     """The equations in floating point, scaled so that each row and column has entries up to about 1."""
 
     def __init__(self, equations: list[Linear], values: Sequence[fmpq], signed: np.ndarray) -> None:
@@ -59,21 +59,21 @@ def repaired(
 ) -> list[fmpq] | None:
     """Values near `start` at which every equation is zero and every signed unknown is at least zero."""
     values = [max(value, ZERO) if sign else value for value, sign in zip(start, signed, strict=True)]
-    if not (whole := _Sketch(equations, values, signed)).error:
+    if not (whole := _Scaled(equations, values, signed)).error:
         return values
-    outer, core = _peeled(whole)
+    outer, core = _triangular_part(whole)
     while len(core) > SMALL_CORE:
-        pivots, rest = _eliminated(_Sketch(core, values, signed))
+        pivots, rest = _eliminated(_Scaled(core, values, signed))
         if 4 * len(pivots) < len(core):
             break
         outer, core = outer + pivots, rest
     for margin in margins:
         if margin is not None:
-            _nudge(_Sketch(core, values, signed), values, margin)
-        sketch, trial = _Sketch(core, values, signed), list(values)
-        inner, dense = _peeled(sketch)
-        dense = _without_forced(dense, sketch, trial)
-        if not _solve_together(_Sketch(dense, trial, signed), trial):
+            _refine(_Scaled(core, values, signed), values, margin)
+        scaled, trial = _Scaled(core, values, signed), list(values)
+        inner, dense = _triangular_part(scaled)
+        dense = _without_forced(dense, scaled, trial)
+        if not _solve_together(_Scaled(dense, trial, signed), trial):
             continue
         for equation, unknown in reversed(outer + inner):
             trial[unknown] -= equation(trial) / equation.coefficients[unknown]
@@ -84,14 +84,14 @@ def repaired(
     return None
 
 
-def _peeled(sketch: _Sketch) -> tuple[Pivots, list[Linear]]:
+def _triangular_part(scaled: _Scaled) -> tuple[Pivots, list[Linear]]:
     """Set aside, again and again, an equation that has to itself an unknown with room to move."""
-    roomy = set(sketch.unknowns[sketch.room > ROOM * sketch.error].tolist())
+    movable = set(scaled.unknowns[scaled.room > ROOM * scaled.error].tolist())
     holders: dict[int, set[int]] = defaultdict(set)
-    for position, equation in enumerate(sketch.equations):
-        for unknown in roomy.intersection(equation.coefficients):
+    for position, equation in enumerate(scaled.equations):
+        for unknown in movable.intersection(equation.coefficients):
             holders[unknown].add(position)
-    left, pivots = dict(enumerate(sketch.equations)), []
+    left, pivots = dict(enumerate(scaled.equations)), []
     ready = [unknown for unknown, positions in holders.items() if len(positions) == 1]
     for unknown in ready:
         if not holders[unknown]:
@@ -99,23 +99,23 @@ def _peeled(sketch: _Sketch) -> tuple[Pivots, list[Linear]]:
         (position,) = holders[unknown]
         equation = left.pop(position)
         pivots.append((equation, unknown))
-        for other in roomy.intersection(equation.coefficients):
+        for other in movable.intersection(equation.coefficients):
             holders[other].remove(position)
             if len(holders[other]) == 1:
                 ready.append(other)
     return pivots, list(left.values())
 
 
-def _eliminated(sketch: _Sketch) -> tuple[Pivots, list[Linear]]:
+def _eliminated(scaled: _Scaled) -> tuple[Pivots, list[Linear]]:
     """Solve short equations that share no unknown, such as Σₖ pᵢₖ = 1, and substitute them in the rest."""
-    room = dict(zip(sketch.unknowns.tolist(), sketch.room.tolist(), strict=True))
-    longest = max(len(equation.coefficients) for equation in sketch.equations)
+    room = dict(zip(scaled.unknowns.tolist(), scaled.room.tolist(), strict=True))
+    longest = max(len(equation.coefficients) for equation in scaled.equations)
     solved: dict[int, Linear] = {}
     taken, rest = set[int](), []
-    for equation in sorted(sketch.equations, key=lambda equation: len(equation.coefficients)):
+    for equation in sorted(scaled.equations, key=lambda equation: len(equation.coefficients)):
         unknown = max(equation.coefficients, key=room.__getitem__, default=None)
         is_apart = 4 * len(equation.coefficients) <= longest and taken.isdisjoint(equation.coefficients)
-        if unknown is not None and is_apart and room[unknown] > ROOM * sketch.error:
+        if unknown is not None and is_apart and room[unknown] > ROOM * scaled.error:
             solved[unknown] = equation.scaled(1 / equation.coefficients[unknown])
             taken.update(equation.coefficients)
         else:
@@ -126,9 +126,9 @@ def _eliminated(sketch: _Sketch) -> tuple[Pivots, list[Linear]]:
     return [(equation, unknown) for unknown, equation in solved.items()], rest
 
 
-def _without_forced(equations: list[Linear], sketch: _Sketch, values: list[fmpq]) -> list[Linear]:
+def _without_forced(equations: list[Linear], scaled: _Scaled, values: list[fmpq]) -> list[Linear]:
     """Solve each equation that leaves one unknown no choice. Returns the rest, in the open unknowns."""
-    room = dict(zip(sketch.unknowns.tolist(), sketch.room.tolist(), strict=True))
+    room = dict(zip(scaled.unknowns.tolist(), scaled.room.tolist(), strict=True))
     movable, count = {unknown for unknown in room if room[unknown] > 0}, None
     while count != len(equations):
         pending, count, equations = equations, len(equations), []
@@ -146,45 +146,45 @@ def _without_forced(equations: list[Linear], sketch: _Sketch, values: list[fmpq]
     return reduced
 
 
-def _nudge(sketch: _Sketch, values: list[fmpq], margin: float) -> None:
+def _refine(scaled: _Scaled, values: list[fmpq], margin: float) -> None:
     """One step of iterative refinement: an LP, magnified to the residual's size, for a small change that
     removes the residual, keeps the signs, and leaves signed unknowns up to `margin` above zero."""
-    if not sketch.error or not sketch.signed.any():
+    if not scaled.error or not scaled.signed.any():
         return
     # The change is rise − fall + lift·t; only the unknowns that are short of the margin are lifted.
-    room, count = sketch.room / sketch.error, len(sketch.unknowns)
+    room, count = scaled.room / scaled.error, len(scaled.unknowns)
     lift = 1.0 * (room < margin)
     price = np.where(room > ROOM, 1.0, 1e3)
-    matrix = sparse.hstack([sketch.matrix, -sketch.matrix, (sketch.matrix @ lift)[:, None]])
+    matrix = sparse.hstack([scaled.matrix, -scaled.matrix, (scaled.matrix @ lift)[:, None]])
     most = np.concatenate([np.full(count, np.inf), np.where(room > 1e9, np.inf, room), [margin]])
     result = optimize.linprog(
         np.concatenate([price, np.ones(count), [-1e6]]),
         A_eq=matrix,
-        b_eq=-sketch.residuals / sketch.error,
+        b_eq=-scaled.residuals / scaled.error,
         bounds=np.column_stack([np.zeros(len(most)), most]),
     )
     if not result.success:
         return
     change = result.x[:count] - result.x[count:-1] + lift * result.x[-1]
     for j in np.flatnonzero(change).tolist():
-        unknown, at_zero = int(sketch.unknowns[j]), room[j] + change[j] <= 1e-9 * room[j] < np.inf
-        moved = values[unknown] + rational(float(change[j] * sketch.error * sketch.units[j]))
+        unknown, at_zero = int(scaled.unknowns[j]), room[j] + change[j] <= 1e-9 * room[j] < np.inf
+        moved = values[unknown] + rational(float(change[j] * scaled.error * scaled.units[j]))
         values[unknown] = ZERO if at_zero else moved
 
 
-def _solve_together(sketch: _Sketch, values: list[fmpq]) -> bool:
+def _solve_together(scaled: _Scaled, values: list[fmpq]) -> bool:
     """Solve exactly for well-conditioned unknowns with most room; False if they fall short."""
-    if not sketch.error:
+    if not scaled.error:
         return True
-    if len(sketch.equations) > LARGEST_CORE:
+    if len(scaled.equations) > LARGEST_CORE:
         raise Unprovable(f"more than {LARGEST_CORE} equations would have to be solved together exactly")
-    usable = np.flatnonzero(sketch.room > 0)
+    usable = np.flatnonzero(scaled.room > 0)
     if not len(usable):
         return False
-    weights = np.minimum(sketch.room[usable] / sketch.error, 1e12)
-    _, order = linalg.qr(sketch.matrix[:, usable].toarray() * weights, mode="r", pivoting=True)
-    chosen = sketch.unknowns[usable[order[: len(sketch.equations)]]].tolist()
-    system = fmpq_mat([[*(e.coefficients.get(j, ZERO) for j in chosen), e(values)] for e in sketch.equations])
+    weights = np.minimum(scaled.room[usable] / scaled.error, 1e12)
+    _, order = linalg.qr(scaled.matrix[:, usable].toarray() * weights, mode="r", pivoting=True)
+    chosen = scaled.unknowns[usable[order[: len(scaled.equations)]]].tolist()
+    system = fmpq_mat([[*(e.coefficients.get(j, ZERO) for j in chosen), e(values)] for e in scaled.equations])
     reduced, rank = system.rref()
     for row in reduced.tolist()[:rank]:
         lead = next(j for j, entry in enumerate(row) if entry)

@@ -44,10 +44,8 @@ class Prover:
         primal, dual, near = self.primal, self.dual, None
         if self.x is not None and self.has_rules:
             near = floats(self.x)
-            y, has_matrix = (
-                complementary(self.numeric, near, self.y),
-                self.numeric.of_cone("semidefinite").any(),
-            )
+            y = complementary(self.numeric, near, self.y)
+            has_matrix = self.numeric.of_cone("semidefinite").any()
             primal.start(self.x, primal_guesses(self.numeric, near) if has_matrix else ())
             dual.offer(y, dual_guesses(self.numeric, near, y) if has_matrix else ())
         for attempt in range(len(STEPS)):
@@ -171,7 +169,7 @@ def _answers(numeric: Numeric) -> Iterator[Answer]:
 
 
 def _farkas_proposals(numeric: Numeric) -> Iterator[np.ndarray]:
-    """A cone that a recession direction can always satisfy has no multiplier, but a solver's fades only
+    """A cone that a recession direction can always satisfy has no multiplier, but a solver's tends to 0 only
     logarithmically. So the second try leaves such cones out: one step of facial reduction."""
     yield from (answer.y for answer in _answers(numeric))
     if (r := _recession(numeric.statement)) is None:

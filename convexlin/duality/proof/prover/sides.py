@@ -251,10 +251,8 @@ def _extreme(block: Block, y: Vector, k: int) -> fmpq | None:
         )
         arguments = y
     elif k == 2:
-        function, arguments = (
-            (lambda u, v, a: -(u**a) * v ** (1 - a)),
-            [y[0] / alpha[0], y[1] / alpha[1], alpha[0]],
-        )
+        function = lambda u, v, a: -(u**a) * v ** (1 - a)  # noqa: E731
+        arguments = [y[0] / alpha[0], y[1] / alpha[1], alpha[0]]
         if not (y[0] and y[1]):
             return ZERO
     elif not any(y[2:]) or not y[1 - k]:

@@ -12,8 +12,13 @@ from cvxpy.constraints import Equality, Inequality
 from cvxpy.expressions.leaf import Leaf
 from scipy import sparse
 
-from convexlin.duality.problem.attributes import attribute_constraints
-from convexlin.duality.problem.labels import attribute_label, constraint_labels, unique, variable_names
+from convexlin.cvxpy_internals import leaf_value
+from convexlin.duality.problem.attributes import labelled_attributes
+from convexlin.duality.problem.labels import (
+    constraints_by_label,
+    unique,
+    variables_by_name,
+)
 from convexlin.duality.proof.checker.exact import ONE, ZERO, Linear, Unprovable
 from convexlin.duality.proof.checker.statement import Block, Statement
 from convexlin.duality.proof.reader.affine import affine_atom, array_of
@@ -21,7 +26,6 @@ from convexlin.duality.proof.reader.atoms import READINGS, weighted_mean
 from convexlin.duality.proof.reader.builder import INFINITE, INFINITY, NOTHING, Builder, datum, require_small
 from convexlin.duality.proof.reader.leaves import additions, before_rounding, free_entries, stored_entries
 from convexlin.duality.proof.reader.spectral import lower_triangle
-from convexlin.duality.proof.source import parameter_value
 
 ROUNDED_SUM = "rounded_sum"
 
@@ -37,10 +41,10 @@ class Reader(Builder):
         self.atoms: list[Linear] = []  # the convex atoms, and minus the concave ones
         self._parameters, self._variables = parameters, dict[int, np.ndarray]()
 
-        labelled = list(zip(constraint_labels(problem), problem.constraints, strict=True))
-        for name, variable in zip(variable_names(problem), problem.variables(), strict=True):
+        labelled = list(constraints_by_label(problem).items())
+        for name, variable in variables_by_name(problem).items():
             self.entries += [(name, at) for at in self._declare(variable, name)]
-            labelled += [(attribute_label(name, kind), c) for kind, c in attribute_constraints(variable)]
+            labelled += labelled_attributes(name, variable).items()
         objective = self.rows(problem.objective.expr).item()
         self.constraints = [block for label, c in labelled for block in self.blocks(c, label) if block.rows]
         sense: Any = "minimize" if isinstance(problem.objective, cp.Minimize) else "maximize"
@@ -128,9 +132,8 @@ class Reader(Builder):
         if isinstance(leaf, cp.Variable):
             if leaf.id not in self._variables:  # one that partial_optimize hides
                 self._declare(leaf, leaf.name())
-                for kind, constraint in attribute_constraints(leaf):
-                    blocks = self.blocks(constraint, attribute_label(leaf.name(), kind))
-                    self.definitions += [(block, None) for block in blocks]
+                for label, constraint in labelled_attributes(leaf.name(), leaf).items():
+                    self.definitions += [(block, None) for block in self.blocks(constraint, label)]
             return self._variables[leaf.id]
         if not sparse.issparse(value := self._value(leaf)):
             return list(map(datum, np.asarray(value, dtype=float).ravel().tolist()))
@@ -145,7 +148,7 @@ class Reader(Builder):
     def _value(self, leaf: Any) -> Any:
         if isinstance(leaf, cp.Constant):
             return leaf.value
-        value = parameter_value(leaf) if self._parameters is None else self._parameters.get(leaf.id)
+        value = leaf_value(leaf) if self._parameters is None else self._parameters.get(leaf.id)
         if value is None:
             raise Unprovable(f"the value of the Parameter {leaf.name()!r} is not known")
         entries = value.data if sparse.issparse(value) else np.asarray(value)

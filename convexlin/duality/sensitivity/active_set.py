@@ -35,11 +35,11 @@ class Kind(IntEnum):
     EQUATION = 0
     INEQUALITY = 1  # affine in the columns
     SMOOTH = 2  # f(a) ≤ t, by its tangent
-    CONIC = 3  # one coordinate of a `Corner`
+    CONIC = 3  # one coordinate of a `ActiveCone`
 
 
 @dataclass(frozen=True)
-class Corner:
+class ActiveCone:
     """Constraints whose values v lie in a curved cone: rule(v[:-1]) + v[-1] ≤ 0, or with no rule mat(v) ⪯ 0.
 
     A semidefinite block is given by its upper triangle, on the null space of its slack. If that is most of
@@ -59,7 +59,7 @@ class _Written:
     count: int = 0
 
 
-class Tangents:
+class ActiveSet:
     """Constraint k moves by G[k]·dz when z does, and by L[k]·du when the program's rows are shifted by du.
 
     Those marked `loose` are known not to be tight.
@@ -67,7 +67,7 @@ class Tangents:
 
     def __init__(self, optimum: Optimum, loose: Array | bool = False) -> None:
         self.optimum, self.program, self.width = optimum, optimum.program, optimum.program.width
-        self.corners: list[Corner] = []
+        self.cones: list[ActiveCone] = []
         self.of_row = np.full(self.program.height, -1)  # the constraint that is an equation's or inequality's
         self.ranks: dict[int, int] = {}  # of each semidefinite block's multiplier, by its first row
         self._written = written = _Written()
@@ -82,9 +82,9 @@ class Tangents:
         self.C = matrix_of(join(written.of_columns), (written.count, self.width))
         self.G = self._gradients()
         self.tight, self.gaps = self._tight(slack) & np.logical_not(loose), slack
-        rounded = (self.kinds <= Kind.INEQUALITY) & (np.abs(self.y) <= DEPENDENT * self.forces)
+        rounded = (self.kinds <= Kind.INEQUALITY) & (np.abs(self.y) <= DEPENDENT * self.multiplier_scales)
         if optimum.magnitude:  # what carries a share of the optimum is no rounding
-            rounded &= np.abs(self.y) * self.scales <= optimum.noise * optimum.magnitude
+            rounded &= np.abs(self.y) * self.scales <= optimum.gradient_error * optimum.magnitude
         self.y = np.where(self.tight & ~rounded, self.y, 0.0)
         self.slack = np.where(self.tight, 0.0, np.abs(slack))
         # What is tight only by its multiplier, or by a wide gap, may be slack at the exact optimum.
@@ -121,7 +121,7 @@ class Tangents:
         return Entries(rows[first], columns, self.G.data[self.G.indptr[rows[first]]])
 
     @cached_property
-    def forces(self) -> Array:
+    def multiplier_scales(self) -> Array:
         """What each multiplier would be to balance the squares in its columns, at their arguments' scale."""
         optimum, sizes = self.optimum, np.zeros(self.program.height)
         for term in self.program.terms:
@@ -193,13 +193,13 @@ class Tangents:
             for k in np.flatnonzero(apex).tolist():
                 members = self._add(Kind.CONIC, _picked(rows[k]), y[k], 0.0, scales[k])
                 bound = self._add(Kind.CONIC, join([]), weights[[k]], 0.0, np.ones(1), outputs[[k]])
-                self.corners.append(Corner(np.append(members, bound), rule.subset([k])))
+                self.cones.append(ActiveCone(np.append(members, bound), rule.subset([k])))
             # The weight of a function that the objective alone uses is its cost, and cannot vary.
             if (smooth := needed & ~apex & self.program.nested[outputs]).any():
                 slopes = self._slopes(rule, a, np.where(weights[:, None] > 0, g, rule.gradient(a)), scales)
                 i, j, entries = entries_of(slopes[smooth])
-                tangents, sizes = Entries(i, rows[smooth][i, j], entries), optimum.column_scales[outputs]
-                self._add(Kind.SMOOTH, tangents, weights[smooth], 0.0, sizes[smooth], outputs[smooth])
+                gradients, sizes = Entries(i, rows[smooth][i, j], entries), optimum.column_scales[outputs]
+                self._add(Kind.SMOOTH, gradients, weights[smooth], 0.0, sizes[smooth], outputs[smooth])
 
     def _at_apex(self, term: Term) -> Array:
         optimum, rule = self.optimum, term.rule
@@ -213,7 +213,9 @@ class Tangents:
         """With exact zeros for what is only the point's error, which would seem to fix a multiplier."""
         slopes = np.clip(np.nan_to_num(rule.slope(state)), -STEEPEST, STEEPEST)
         if rule.conic and not any(rule.edges(a.shape[1])):
-            return slopes * (np.abs(slopes) > self.optimum.noise * np.abs(slopes).max(axis=1, keepdims=True))
+            return slopes * (
+                np.abs(slopes) > self.optimum.gradient_error * np.abs(slopes).max(axis=1, keepdims=True)
+            )
         if rule.vanishes and not isinstance(rule, Steep):
             return slopes * (np.abs(a) > self.optimum.tie * scales)
         return slopes
@@ -225,7 +227,7 @@ class Tangents:
         slacks, vectors = np.linalg.eigh(-square(optimum.point.rows[r.rows]) / units / units[:, None])
         shares = ((Y @ vectors) * vectors).sum(axis=0) / max(np.trace(Y), TINY)
         null = (slacks <= optimum.tie) | (slacks <= np.minimum(shares, self._reach))
-        vectors[np.abs(vectors) <= optimum.noise] = 0
+        vectors[np.abs(vectors) <= optimum.gradient_error] = 0
         side, rank, others = len(null), int(null.sum()), vectors[:, ~null]
         on_face, in_full = rank**2 * side**2 / 2, side**2 * (side - rank + 1)
         whole = on_face > max(in_full, SMALL_FACE)
@@ -241,7 +243,7 @@ class Tangents:
         members = self._add(
             Kind.CONIC, pairs._replace(columns=pairs.columns + r.rows.start), y, 0.0, np.ones(len(y))
         )
-        self.corners.append(Corner(members, whole=whole))
+        self.cones.append(ActiveCone(members, whole=whole))
         if whole:  # the moves UWᵀ + WUᵀ, where U spans the slack's range
             for first, second in ((i, j), (j, i)):
                 k, column, values = entries_of(others[first])
@@ -255,7 +257,7 @@ class Tangents:
         A = matrix_of(self.program.entries_in(used), (self.program.height, self.width))
         G = self.L @ A
         if self.is_inexact.any():  # what is left of terms that cancel is their error
-            floors = sparse.diags_array(self.optimum.noise * self.is_inexact) @ abs(self.L) @ abs(A)
+            floors = sparse.diags_array(self.optimum.gradient_error * self.is_inexact) @ abs(self.L) @ abs(A)
             G = G.multiply(abs(G) > floors)
         G = Matrix(G + self.C)
         G.eliminate_zeros()
@@ -276,7 +278,7 @@ class Tangents:
 
     def _tight(self, slack: Array) -> Array:
         slack = slack / np.maximum(self.scales, TINY)
-        # Beside a tiny constant, a blunt pair leaves a binding row a slack that is large for its terms.
+        # Beside a tiny constant, an inaccurate pair leaves a binding row a slack that is large for its terms.
         reach = self._reach if self.optimum.accuracy <= SHARP else np.maximum(self._reach, self._shares / 10)
         by_multiplier = slack <= np.minimum(self._shares, reach)
         return (self.kinds != Kind.INEQUALITY) | (slack <= self.optimum.tie) | by_multiplier
