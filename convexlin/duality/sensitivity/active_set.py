@@ -137,9 +137,9 @@ class ActiveSet:
     @cached_property
     def errors(self) -> Array:
         """What the point's error does to each multiplier: within a gap ε, a square's slope is √(2εh) off."""
-        curvatures = self.forces / np.maximum(self.scales, TINY)
-        by_gap = 10 * np.sqrt(self.optimum.gap * curvatures) + DEPENDENT * self.forces
-        return np.fmin(by_gap, self.optimum.noise * self.forces)
+        curvatures = self.multiplier_scales / np.maximum(self.scales, TINY)
+        by_gap = 10 * np.sqrt(self.optimum.gap * curvatures) + DEPENDENT * self.multiplier_scales
+        return np.fmin(by_gap, self.optimum.gradient_error * self.multiplier_scales)
 
     def _add(
         self,
