@@ -93,7 +93,8 @@ def _conflict(report: Report, evidence: Evidence, lower: float, upper: float) ->
         return f"the optimum lies between {lower!r} and {upper!r}, not where floating point put it"
     if witness is not None and witness.kind == "better_point" and abs(report.value) < inf:
         gain = report.value - lower if report.sense == "minimize" else upper - report.value
-        if gain < report.tol * abs(report.value) / 2:
+        # A point may be better in one small block alone, of which the whole's bounds say nothing.
+        if gain < report.tol * abs(report.value) / 2 < abs(report.value - witness.amount):
             return "no feasible point is better by as much as tol"
     return None
 

@@ -135,3 +135,9 @@ def test_without_a_proof_nothing_is_written(tmp_path):
     with pytest.raises(ValueError, match="no proof"):
         report.save_certificate(path)
     assert path.read_text() == "kept" and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_proof_of_the_whole_does_not_refute_a_better_point_in_a_small_block():
+    x, y = cp.Variable(value=1.0), cp.Variable(value=3.0)
+    report = cl.verify(cp.Problem(cp.Minimize(1e9 * x + y), [x >= 1, y >= 1]), prove=True)
+    assert report.status == "not_optimal" and report.proved
