@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from convexlin.duality.problem.support import check_coefficients
-from convexlin.duality.program.entries import Entries, entries_of, join
+from convexlin.duality.program.entries import Entries, Run, as_slice, entries_of, join, split_runs
 from convexlin.duality.program.products import Data, Product
 
 Array = np.ndarray
@@ -31,6 +31,13 @@ def _sums(targets: Array, values: Array, size: int) -> Array:
     if size == 1:  # pairwise, as a long running sum of like terms rounds steadily
         return values.sum(keepdims=True, dtype=float)
     return np.bincount(targets, values, size) if len(targets) else np.zeros(size)
+
+
+def _add_at(result: Array, places: Array | slice | int, values: Array) -> None:
+    if isinstance(places, np.ndarray):
+        result += np.bincount(places, values, len(result))
+    else:
+        result[places] += values if isinstance(places, slice) else values.sum()
 
 
 def _in_one_row(part: Entries) -> Entries:
@@ -126,8 +133,8 @@ class Affine:
     def summed(self, targets: Array, size: int) -> Affine:
         """Row i is added into row targets[i]."""
         return Affine(
-            np.bincount(targets, self.offset, size),
-            np.bincount(targets, self.offset_size, size),
+            _sums(targets, self.offset, size),
+            _sums(targets, self.offset_size, size),
             tuple(
                 _in_one_row(part) if size == 1 else part._replace(rows=targets[part.rows])
                 for part in self.parts
@@ -177,6 +184,11 @@ class Affine:
             )
         else:
             (rows, columns, values), products = self.entries, ()
+        if size == 1 and isinstance(matrix, np.ndarray) and len(rows) and np.ptp(columns) < 4 * len(rows):
+            first = columns.min()
+            sums = _sums(columns - first, matrix[0][rows] * values, columns.max() - first + 1)
+            used = np.flatnonzero(sums)
+            return Affine(offset, offset_size, (Entries(0 * used, first + used, sums[used]),), products)
         used, compact = np.unique(columns, return_inverse=True)
         inner_matrix = sparse.csr_array((values, (rows, compact)), shape=(self.size, len(used)))
         if count > 1:
@@ -237,12 +249,18 @@ class Affine:
         return join(parts), products
 
     @cached_property
+    def _runs(self) -> tuple[list[Run], Entries, list[tuple[Product, Array | slice]]]:
+        """`_split` with slices where they will do: the runs, the other entries, and each product's rows."""
+        spelled, products = self._split
+        return *split_runs(spelled), [(p, as_slice(p.rows)) for p in products]
+
+    @cached_property
     def _by_column(self) -> tuple[Entries, list[tuple[int, Array, Array]]]:
-        """The spelled entries, with a few long columns apart, such as an intercept's, to be summed pairwise.
+        """The entries outside the runs, with a few long columns apart, to be summed pairwise.
 
         A running sum of many equal terms rounds steadily, and soon by more than the checker allows.
         """
-        rows, columns, values = spelled = self._split[0]
+        rows, columns, values = spelled = self._runs[1]
         if (
             len(rows) < LONG_COLUMN
             or not 0 < (is_long := np.bincount(columns) >= LONG_COLUMN).sum() <= FEW_PRODUCTS
@@ -293,11 +311,13 @@ class Affine:
     def apply(self, z: Array, *, magnitude: bool = False) -> Array:
         """Az, or with `magnitude` |A|z."""
         sign = np.abs if magnitude else np.asarray
-        (rows, columns, values), products = self._split
+        runs, (rows, columns, values), products = self._runs
         result = _sums(rows, sign(values) * z[columns], self.size)
-        for p in products:
-            image = p.data.times(sign(p.inner) * z[p.columns], magnitude)
-            result += np.bincount(p.rows, sign(p.outer) * image.ravel(), self.size)
+        for run in runs:
+            _add_at(result, run.rows, sign(run.values) * z[run.columns])
+        for p, own in products:
+            if (inner := sign(p.inner) * z[p.columns]).any():
+                _add_at(result, own, sign(p.outer) * p.data.times(inner, magnitude).ravel())
         return result
 
     def __call__(self, z: Array) -> Array:
@@ -306,15 +326,20 @@ class Affine:
     def magnitude(self, sizes: Array) -> Array:
         return self.apply(sizes, magnitude=True) + self.offset_size
 
-    def adjoint(self, y: Array, width: int, *, magnitude: bool = False) -> Array:
-        """Aᵀy, or with `magnitude` |A|ᵀy."""
+    def adjoint(self, y: Array, width: int, *, magnitude: bool = False, wanted: Array | None = None) -> Array:
+        """Aᵀy, or with `magnitude` |A|ᵀy. It may be wrong outside the `wanted` columns."""
         sign = np.abs if magnitude else np.asarray
         (rows, columns, values), long = self._by_column
         result = _sums(columns, sign(values) * y[rows], width)
         for column, rows, values in long:
             result[column] += (sign(values) * y[rows]).sum()
-        for p in self._split[1]:
-            weights = (sign(p.outer) * y[p.rows]).reshape(-1, p.columns.shape[1])
+        runs, _, products = self._runs
+        for run in runs:
+            _add_at(result, run.columns, sign(run.values) * y[run.rows])
+        for p, own in products:
+            if wanted is not None and not wanted[p.columns].any():
+                continue
+            weights = (sign(p.outer) * y[own]).reshape(-1, p.columns.shape[1])
             image = p.data.transposed_times(weights, magnitude)
             result += np.bincount(p.columns.ravel(), (sign(p.inner) * image).ravel(), width)
         return result

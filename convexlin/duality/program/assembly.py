@@ -44,7 +44,7 @@ class Slot:
 
     arguments: Affine
     hidden: bool
-    group: Group
+    key: object = None  # of its group; the group itself would make a cycle, and keep the data alive
     outputs: Array | None = None
     start: int = 0
 
@@ -83,17 +83,17 @@ class Assembly:
 
     def _slot(self, groups: dict[Any, Group], key: object, arguments: Affine) -> Slot:
         if self._vacant is None:
-            slot = Slot(arguments, self.hidden, groups.get(key) or groups.setdefault(key, Group()))
-            slot.group.slots.append(slot)
+            slot = Slot(arguments, self.hidden, key)
+            (groups.get(key) or groups.setdefault(key, Group())).slots.append(slot)
             self._owned.setdefault(self.owner, []).append(slot)
             return slot
         if not (vacant := self._vacant.get(self.owner)):
             raise Reshaped
-        if (slot := vacant.pop()).group is not groups.get(key) or slot.arguments.size != arguments.size:
+        if (slot := vacant.pop()).key != key or slot.arguments.size != arguments.size:
             raise Reshaped
         if not arguments.has_linear_part_of(slot.arguments):
-            slot.group.stacked = self._last = None
-        slot.arguments, slot.group.moved = arguments, True
+            groups[key].stacked = self._last = None
+        slot.arguments, groups[key].moved = arguments, True
         return slot
 
     def columns(self, count: int) -> Array:
@@ -137,7 +137,7 @@ class Assembly:
                 offset, np.where(vacuous, 1.0, arguments.offset_size), kept.parts, kept.products
             )
         if not arguments.size:
-            return Slot(arguments, self.hidden, Group())
+            return Slot(arguments, self.hidden)
         separate = None
         if isinstance(cone, NegativeSemidefinite):  # each matrix is a block of its own
             vacant = (self._vacant or {}).get(self.owner, ())

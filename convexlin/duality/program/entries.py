@@ -10,6 +10,8 @@ from scipy import sparse
 
 Array = np.ndarray
 
+LONG_RUN = 1000  # entries, from which a slice repays the search for it
+
 
 class Entries(NamedTuple):
     """Coordinates and values of a sparse matrix. Repeated coordinates add."""
@@ -17,6 +19,38 @@ class Entries(NamedTuple):
     rows: Array
     columns: Array
     values: Array
+
+
+class Run(NamedTuple):
+    """Entries whose rows, and whose columns, are consecutive or all the same. They need no index arrays."""
+
+    rows: slice | int
+    columns: slice | int
+    values: Array
+
+
+def as_slice(index: Array) -> slice | Array:
+    is_run = len(index) >= LONG_RUN and (index[1:] - index[:-1] == 1).all()
+    return slice(index[0], index[-1] + 1) if is_run else index
+
+
+def split_runs(entries: Entries) -> tuple[list[Run], Entries]:
+    """The long runs, such as an intercept's column or a diagonal of slacks, and the other entries."""
+    rows, columns, values = entries
+    if len(rows) < LONG_RUN:
+        return [], entries
+    steps = (rows[1:] - rows[:-1]) | (columns[1:] - columns[:-1])
+    edges = np.concatenate([[0], np.flatnonzero((steps >> 1) != 0) + 1, [len(rows)]])
+    runs, others, done = [], [], 0
+    for k in np.flatnonzero(edges[1:] - edges[:-1] >= LONG_RUN):
+        start, stop = edges[k : k + 2]
+        ends = [(int(index[start]), int(index[stop - 1])) for index in (rows, columns)]
+        if all(last - first in (0, stop - start - 1) for first, last in ends):
+            down, across = (first if first == last else slice(first, last + 1) for first, last in ends)
+            runs.append(Run(down, across, values[start:stop]))
+            others.append(Entries(*(part[done:start] for part in entries)))
+            done = stop
+    return runs, join([*others, Entries(*(part[done:] for part in entries))])
 
 
 def join(parts: Sequence[Entries]) -> Entries:

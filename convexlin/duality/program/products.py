@@ -14,6 +14,8 @@ from convexlin.duality.problem.support import check_coefficients
 from convexlin.duality.program.entries import Array, Entries, entries_of
 
 BLOCK_ENTRIES = 50_000  # of a dense matrix, which stay in cache between two uses
+# Up to this many entries, |M| is kept once it has been needed more often than one verdict needs it.
+KEPT_ENTRIES, FEW_USES = 1 << 21, 4
 THIN = (2, 3)  # so few columns are quicker one at a time than by a product that first repacks the matrix
 
 
@@ -27,7 +29,7 @@ class Data:
     """A dense or sparse matrix, with what is derived from it computed once."""
 
     def __init__(self, matrix: Any) -> None:
-        self.matrix = matrix
+        self.matrix, self._magnitude_uses = matrix, 0
 
     @cached_property
     def magnitude(self) -> Any:
@@ -53,7 +55,9 @@ class Data:
         """A large dense matrix comes a few rows at a time, so that |M| is never a second copy of it."""
         matrix = self.matrix
         large = isinstance(matrix, np.ndarray) and matrix.size > 2 * BLOCK_ENTRIES
-        if not large or not (magnitude or columns.shape[1] in THIN):
+        self._magnitude_uses += magnitude
+        is_kept = self._magnitude_uses > FEW_USES and matrix.size <= KEPT_ENTRIES
+        if not large or not ((magnitude and not is_kept) or columns.shape[1] in THIN):
             yield slice(None), self.magnitude if magnitude else matrix
             return
         step = max(BLOCK_ENTRIES // matrix.shape[1], 32)

@@ -275,7 +275,8 @@ def _may_decay(search: Search) -> bool:
     own = search.refinement
     if search.found.ray is not None or search.face is not None or search.infeasible or own.point is None:
         return False
-    if (decaying := decaying_rows(own.point)) is None:
+    is_held = own.gap < np.inf and own.hints.held is not None and len(own.hints.held) == search.program.width
+    if is_held or (decaying := decaying_rows(own.point)) is None:
         return False
     return not (
         own.gap < np.inf
@@ -326,11 +327,11 @@ def _needs_dual_face(search: Search) -> bool:
         return False
     if search.face is not None:
         return FACE not in search.path and not (search.facts.gapless or own.done or search.facts.unbounded)
-    if own.dual is not None and own.dual.interior:
-        return False
     has_cones = program.curved.any() or any(term.rule.conic for term in program.terms)
     may_escape = has_cones and not {RELAXATION, FEWER_ROWS} & set(search.path)
-    return own.point is not None and (search.open or (may_escape and own.is_far_out(own.point)))
+    if own.point is None or not (search.open or may_escape) or (own.dual is not None and own.dual.interior):
+        return False
+    return search.open or own.is_far_out(own.point)
 
 
 def _lacks_dual_interior(search: Search) -> bool:
