@@ -34,11 +34,13 @@ def kkt_residuals(translation: Translation, verdict: Verdict, held: Array, tol: 
     slackness[translation.hidden] = 0
     constraints = {
         entry.label: ConstraintResiduals(
-            *(_worst(by_row[entry.rows]) for by_row in (verdict.violations, misfit, slackness))
+            *(worst_entry(by_row[entry.rows]) for by_row in (verdict.violations, misfit, slackness))
         )
         for entry in translation.constraints
     }
-    variables = {name: _worst(placed.read(stationarity)) for name, placed in translation.variables.items()}
+    variables = {
+        name: worst_entry(placed.read(stationarity)) for name, placed in translation.variables.items()
+    }
     return KKT(
         stationarity=max((residual.value for residual in variables.values()), default=0.0),
         primal_feasibility=float(verdict.violations.max(initial=0.0)),
@@ -79,7 +81,7 @@ def _kink_gap(translation: Translation, point: PrimalPoint, dual: DualPoint) -> 
     return largest
 
 
-def _worst(residuals: Array) -> Residual:
+def worst_entry(residuals: Array) -> Residual:
     if residuals.size == 0:
         return Residual(0.0, ())
     worst = int(residuals.argmax())

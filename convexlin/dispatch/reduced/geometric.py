@@ -17,7 +17,7 @@ from convexlin.cvxpy_internals import copy_status, values_preserved
 from convexlin.dispatch.reduced.route import Solve, Verify
 from convexlin.dispatch.state import held_multipliers, hold_multipliers, iterations_of, write
 from convexlin.duality.certify.tolerances import WIDENING
-from convexlin.duality.kkt import _worst
+from convexlin.duality.kkt import worst_entry
 from convexlin.duality.problem.labels import attribute_label, variables_by_name
 from convexlin.duality.program.translation import held_value
 from convexlin.duality.reductions.geometric import LogForm
@@ -83,7 +83,7 @@ def verify_geometric(problem: cp.Problem, tol: float, prove: bool, verify: Verif
         report = in_logarithms()
     for name in (name for name in outside if outside[name].any()):
         report = replace(report, value=form.sense * np.inf)
-        row = _worst(np.asarray(1.0 * outside[name])).row
+        row = worst_entry(np.asarray(1.0 * outside[name])).row
         amount = float(np.nan_to_num(abs(np.asarray(values[name])[row]), nan=np.inf, posinf=np.inf))
         description = "a value that is not a positive number"
         report = _violated(
@@ -109,7 +109,7 @@ def _judged(
     with np.errstate(all="ignore"):
         for label, (left, right) in sides.items():
             share = np.nan_to_num((left - right) / (left + right))
-            misses[label] = _worst(
+            misses[label] = worst_entry(
                 np.asarray(
                     np.abs(share) if isinstance(form.constraints[label], Equality) else np.maximum(share, 0)
                 )

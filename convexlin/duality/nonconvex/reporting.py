@@ -8,7 +8,7 @@ from convexlin import deadline
 from convexlin.duality.atoms.function import TINY
 from convexlin.duality.certify.verdict import Judgement
 from convexlin.duality.inconclusive import certified_digits
-from convexlin.duality.kkt import _worst
+from convexlin.duality.kkt import worst_entry
 from convexlin.duality.nonconvex.certificates import violations
 from convexlin.duality.nonconvex.quadratics import Lowered
 from convexlin.duality.nonconvex.verdict import Bracket, Evidence, best_bracket, consistent, strong_duality
@@ -129,7 +129,7 @@ def _violation(lowered: Lowered, x: Array, excess: Array) -> Witness:
     row = int(excess.argmax())
     if not np.isfinite(x).all():
         name, value = next(item for item in lowered.values(x).items() if not np.isfinite(item[1]).all())
-        entry = _worst(1.0 * ~np.isfinite(value)).row
+        entry = worst_entry(1.0 * ~np.isfinite(value)).row
         return Witness("violated_constraint", "a value that the variable cannot take", name, entry, np.inf)
     found = next(entry for entry in lowered.translation.constraints if (entry.rows == row - 1).any())
     amount, radius = abs(lowered.program.f(x)[row]), lowered.radii[row]
@@ -137,7 +137,7 @@ def _violation(lowered: Lowered, x: Array, excess: Array) -> Witness:
         squares = abs((lowered.program.f(x) - lowered.program.f.factors(x)[2])[row])
         amount /= np.sqrt(squares) + radius
     amount = np.nan_to_num(amount, nan=np.inf, posinf=np.inf)
-    index = _worst(np.asarray(1.0 * (found.rows == row - 1))).row
+    index = worst_entry(np.asarray(1.0 * (found.rows == row - 1))).row
     return Witness("violated_constraint", "the most violated constraint", found.label, index, float(amount))
 
 
@@ -155,8 +155,8 @@ def _kkt(lowered: Lowered, x: Array, excess: Array, y: Array, held: Array, scale
         dual_feasibility=float(misfit.max()),
         complementary_slackness=float(slackness.max()),
         constraints={
-            entry.label: ConstraintResiduals(*(_worst(np.asarray(r[entry.rows + 1])) for r in by_row))
+            entry.label: ConstraintResiduals(*(worst_entry(np.asarray(r[entry.rows + 1])) for r in by_row))
             for entry in lowered.translation.constraints
         },
-        variables={name: _worst(own) for name, own in lowered.values(stationarity).items()},
+        variables={name: worst_entry(own) for name, own in lowered.values(stationarity).items()},
     )
