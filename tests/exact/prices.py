@@ -110,9 +110,13 @@ def _room(case, group, found, truth):
     block, row = found.block, group[0].rows[0]
     reach = {name: abs(block.minimiser[name]) + unit for name, unit in block.units.items()}
     squares = [(term.weight, r) for term in block.objective if term.kind == "squares" for r in term.rows]
+    curved = any(term.kind != "linear" for c in block.constraints for term in c.terms)
+    costs = [term for term in block.objective if term.kind == "norm" or (curved and term.kind == "linear")]
     forces = [
         sum(weight * r.magnitude(reach) * abs(r[name] / a) for weight, r in squares)
+        + sum(abs(term.weight * r[name] / a) for term in costs for r in term.rows)
         for name, a in row.coefficients.items()
     ]
     allowance = thresholds.value_allowance(block, block.optimum, block.minimiser, block.minimiser, case.tol)
-    return PRICE_SHARE * (abs(truth) + min(forces, default=0)) + allowance / (row.magnitude(reach) or 1)
+    lightest = min(filter(None, forces), default=0)
+    return PRICE_SHARE * (abs(truth) + lightest) + allowance / (row.magnitude(reach) or 1)

@@ -9,42 +9,20 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from convexlin.duality.atoms.cones import NegativeSemidefinite
+from convexlin.duality.certify.blocks import independent_blocks
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.sizes import sizes_within_reach, variable_scales, with_outputs
-from convexlin.duality.certify.tolerances import CLEAR, LOST, MOST_FORGIVEN, NEAR_ZERO, REACH, WIDENING
+from convexlin.duality.certify.tolerances import (
+    CLEAR,
+    MOST_FORGIVEN,
+    NEAR_ZERO,
+    REACH,
+    UNDERFLOW,
+    WIDENING,
+)
 from convexlin.duality.program.affine import Array, finite_part
-from convexlin.duality.program.coupling import joined_blocks
 from convexlin.duality.program.program import Program
-
-
-def independent_blocks(
-    original: Program, point: PrimalPoint | None, dual: DualPoint | None
-) -> tuple[Array, bool]:
-    """Each variable's block, where a constraint that is slack at the point joins none; and whether the dual
-    point bounds each block by itself, as it does unless it has a multiplier on such a link."""
-    if point is None or dual is None or dual.program.coupling.count == 1:
-        return np.zeros(1, int), True
-    program, weighted = dual.program, dual.multiplier_sizes > 0
-    point = point if point.program is program else PrimalPoint(program, point.z)
-    binding = weighted & program.is_constrained
-    for r in program.constraints:
-        slackness = dual.multipliers[r.rows] * point.rows[r.rows]
-        terms = dual.multiplier_sizes[r.rows] * point.magnitudes[r.rows]
-        whole = isinstance(r.cone, NegativeSemidefinite)
-        binding[r.rows] &= (
-            abs(slackness.sum()) <= LOST * terms.sum() if whole else np.abs(slackness) <= LOST * terms
-        )
-    binding = program.with_arguments(binding)
-    blocks = program.coupling.blocks(binding)
-    if not blocks.any():
-        return blocks, True
-    linked = program.coupling.blocks(binding | weighted)
-    if program is not original:  # a relaxation may have dropped arguments of the objective's functions
-        own = original.coupling.blocks(original.with_arguments(np.zeros(original.height, bool)))
-        blocks, linked = joined_blocks(blocks, own), joined_blocks(linked, own)
-    return blocks, linked.max() == blocks.max()
 
 
 def _pairwise_sums(labels: Array, values: Array, count: int) -> Array:
@@ -213,7 +191,8 @@ class Bracket:
         # Where the objective's terms vanish, the dual's still round. They excuse that, and nothing more.
         cancelling = np.where(self.magnitude > 0, 0.0, np.minimum(NEAR_ZERO * self.bounds.terms, 1.0))
         most = np.maximum(MOST_FORGIVEN * np.maximum(scale, cancelling), CLEAR * inherent)
-        return tol * scale + np.minimum(forgiven, most)
+        underflow = UNDERFLOW * (self.program.cost_size @ self.program.is_output)
+        return tol * scale + np.minimum(forgiven, most) + underflow
 
     def closed(self, tol: float) -> bool:
         gaps = self.bounds.upper - self.bounds.lower

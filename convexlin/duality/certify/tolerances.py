@@ -9,6 +9,9 @@ import numpy as np
 EPSILON = float(np.finfo(float).eps)
 WIDENING = 2 * EPSILON
 
+# Below the least normal double a function's value has lost its digits, as e⁻¹⁰⁰⁰ has.
+UNDERFLOW = float(np.finfo(float).tiny)
+
 # A number is not zero once it is this many times its rounding bound. The bound is an estimate, and what it
 # lets pass in several rows can add up in one.
 CLEAR = 32
