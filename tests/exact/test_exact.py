@@ -34,6 +34,7 @@ ONCE_WRONG = (
     61259,
     76084,
     80170,
+    82143,
 )
 SEEDS = [*range(12 * len(FAMILIES)), *ONCE_WRONG]
 

@@ -94,7 +94,7 @@ def _conflict(report: Report, evidence: Evidence, lower: float, upper: float) ->
     if witness is not None and witness.kind == "better_point" and abs(report.value) < inf:
         gain = report.value - lower if report.sense == "minimize" else upper - report.value
         # A point may be better in one small block alone, of which the whole's bounds say nothing.
-        if gain < report.tol * abs(report.value) / 2 < abs(report.value - witness.amount):
+        if gain < report.tol * abs(report.value) / 2 < abs(report.value - (witness.amount or 0.0)):
             return "no feasible point is better by as much as tol"
     return None
 

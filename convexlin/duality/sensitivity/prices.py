@@ -141,7 +141,7 @@ class Multipliers:
     def are_unique(self, rows: Array) -> bool | None:
         """On the marked rows of the program: whether the set's two ends along a random direction are one.
 
-        Each multiplier is compared by itself, so that a huge one hides no other.
+        Any one multiplier can show that the ends differ, so that a huge one hides nothing.
         """
         seen = abs(self.active.L) @ rows > 0
         direction = np.random.default_rng(0).standard_normal(len(seen)) * seen
@@ -149,9 +149,9 @@ class Multipliers:
         for block in self._blocks_along(direction):
             own = direction[block.members] / block.units
             high, low = block.maximum(own), block.maximum(-own)
-            width, apart = high.value + low.value, np.abs(high.point - low.point) * (own != 0)
-            errors = DISTINCT * (np.abs(block.y) + block.resolution) + self.active.errors[block.members]
-            if width == np.inf or (apart > errors).any():
+            errors = DISTINCT * block.resolution + self.active.errors[block.members]
+            width, apart = high.value + low.value, np.abs(high.point - low.point) - errors
+            if width == np.inf or ((apart > DISTINCT * np.abs(block.y)).any() and apart[own != 0].max() > 0):
                 return None if self.in_doubt else False
             known &= not np.isnan(width)
         return known or None
@@ -168,11 +168,8 @@ def multipliers_at(program: Program, z: Array, state: Array, slater: bool) -> Mu
             active = min(ActiveSet(vertex), active, key=lambda own: own.unsure.sum())
         # A solver may drift along a ray of multipliers, and a move back from there keeps few digits.
         far = active.optimum.cancellation * NEGLIGIBLE > DISTINCT and Multipliers(active).varies.any()
-        if (
-            far
-            and (near := from_scratch(program, slater))
-            and near.cancellation < active.optimum.cancellation / 2
-        ):
+        near = from_scratch(program, slater) if far else None
+        if near and near.cancellation < active.optimum.cancellation / 2:
             active = ActiveSet(near)
         for _ in range(RELEASES):
             if not (loose := (found := Multipliers(active)).falsely_tight()).any():
