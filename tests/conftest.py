@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -10,6 +11,21 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C, which is tested
+
+
+def pytest_collection_finish():
+    """Or each full collection of garbage scans every library and test again: a quarter of the run's time."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(700, 10, 100)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """Each worker starts on folders of its own, so that numba compiles few kernels twice."""
+    from xdist.scheduler import WorkStealingScheduling
+
+    return WorkStealingScheduling(config, log) if config.getoption("dist") == "load" else None
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,6 @@
 """Each notebook runs, and what is saved in it is clean and still true."""
 
+import os
 import re
 from pathlib import Path
 
@@ -30,11 +31,27 @@ def words_and_numbers(notebook):
     return NUMBER.sub(" ", text).split(), [float(found.replace(",", "")) for found in NUMBER.findall(text)]
 
 
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Runs a notebook with no names defined. They share a kernel, which then loads each library once."""
+    client = NotebookClient(nbformat.v4.new_notebook(), timeout=300)
+    # The kernel's own backend puts pictures in the notebook.
+    environment = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}
+
+    def run(notebook):
+        client.nb = notebook
+        notebook.cells.insert(0, nbformat.v4.new_code_cell("%reset -f"))
+        for position, cell in enumerate(notebook.cells):
+            client.execute_cell(cell, position)
+
+    with client.setup_kernel(cwd=tmp_path_factory.mktemp("notebooks"), env=environment):
+        yield run
+
+
 @each_notebook
-def test_a_fresh_run_prints_what_is_saved(path, tmp_path, monkeypatch):
-    monkeypatch.delenv("MPLBACKEND", raising=False)  # the kernel's own backend puts pictures in the notebook
+def test_a_fresh_run_prints_what_is_saved(path, run):
     saved, fresh = (nbformat.read(path, as_version=4) for _ in range(2))
-    NotebookClient(fresh, timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
+    run(fresh)
 
     assert printed(fresh, "stderr") == ""
     assert len(pictures(fresh)) == len(pictures(saved)) > 0

@@ -57,7 +57,8 @@ def check_recovery(dual, optimum, tol):
 def check_printed(dual, optimum):
     """The printed form has the same optimum: solved if it is DCP, else at the other form's solution."""
     printed = dual._textbook
-    assert str(dual) and dual.latex() and str(dual.derivation()) and dual.derivation().latex()
+    for page in (dual._typeset(), dual.derivation()):
+        assert str(page) and page.latex()
     if printed.is_dcp():
         assert solved(printed) == optimum
     elif all(v.value is not None and np.abs(v.value).min() > 1e-5 for v in printed.variables()):

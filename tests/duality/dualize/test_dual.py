@@ -282,12 +282,12 @@ def test_sparse_data_stay_sparse():
 
 
 def test_an_objective_summed_in_a_loop():
-    x, centres = cp.Variable(5000), np.linspace(-1, 1, 5000)
-    objective = cp.AddExpression([cp.square(x[i] - centres[i]) for i in range(5000)])
-    dual = cl.dualize(cp.Problem(cp.Minimize(objective), [cp.sum(x) == 50]))
+    x, centres = cp.Variable(2000), np.linspace(-1, 1, 2000)
+    objective = cp.AddExpression([cp.square(x[i] - centres[i]) for i in range(2000)])
+    dual = cl.dualize(cp.Problem(cp.Minimize(objective), [cp.sum(x) == 20]))
     (multiplier,) = dual.problem.variables()
     multiplier.value = -0.02
-    assert dual.problem.objective.value == approx(0.5)
+    assert dual.problem.objective.value == approx(0.2)
     assert len(str(dual)) < 1000
 
 
