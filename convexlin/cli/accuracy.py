@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from tqdm import tqdm
 
 from convexlin.cli.reading.dataset import Dataset
-from convexlin.cli.reading.table import counted
+from convexlin.display.tables import counted
 from convexlin.quiet import silenced
 
 Folds = list[tuple[np.ndarray, np.ndarray]]

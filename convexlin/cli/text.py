@@ -6,7 +6,7 @@ import numpy as np
 
 from convexlin.cli.result import Result
 from convexlin.display.summary import summary_rows
-from convexlin.display.tables import filled, number, table_text
+from convexlin.display.tables import counted, filled, number, table_text
 from convexlin.duality.printing.report import report_text
 
 LISTED_FEATURES = 200
@@ -31,7 +31,7 @@ def overview_rows(result: Result) -> list[tuple[str, str]]:
     dropped = f"; {result.data.dropped_rows:,} incomplete dropped" * bool(result.data.dropped_rows)
     rows = [
         ("model", " ".join(repr(result.model).split())),
-        ("data", f"{samples:,} rows, {features:,} feature{'s' * (features != 1)}{dropped}"),
+        ("data", f"{samples:,} rows, {counted(features, 'feature')}{dropped}"),
         ("target", result.target or "the label of each line"),
         ("classes", names + (f" (a positive score means {classes[1]})" if len(classes) == 2 else "")),
     ]

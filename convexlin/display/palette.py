@@ -11,7 +11,9 @@ BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, YELLOW = (
 )
 INK, GREY = "#222222", "#888888"
 CLASS_COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, VERMILION, GREY, YELLOW)
+FURTHER_COLOURS = ("#7b3fb0", "#8c5a2b", INK, "#94c11f")  # not theirs: past eight classes, shapes tell more
 
 
 def class_colour(k: int) -> str:
-    return CLASS_COLOURS[k % len(CLASS_COLOURS)]
+    colours = CLASS_COLOURS + FURTHER_COLOURS
+    return colours[k % len(colours)]

@@ -74,3 +74,7 @@ def table_text(rows: Rows, *, numeric: bool = False) -> str:
 def filled(text: str, indent: str = "  ") -> str:
     """A paragraph, with `indent` before each line but the first."""
     return textwrap.fill(printable(text), WIDTH, subsequent_indent=indent)
+
+
+def counted(count: int | np.integer, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

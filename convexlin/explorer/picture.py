@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from convexlin.display.html import NO_MATH, html_text
-from convexlin.display.palette import CLASS_COLOURS, INK
+from convexlin.display.palette import INK, class_colour
 from convexlin.display.tables import number
 from convexlin.explorer.regions import Regions
 
 SIZE = 480
-COLOURS = (*CLASS_COLOURS, "#7b3fb0", "#8c5a2b", "#222222", "#94c11f")  # past eight, shapes tell more
 
 
 def _polygon(radii: Sequence[float], turn: float = 0.0) -> str:
@@ -54,9 +53,7 @@ def picture_svg(
     parts, rings, marks = [], [], []
     if regions:
         for k, area in zip(np.unique(codes), regions.areas, strict=True):
-            parts.append(
-                _path(area, f'class="region" fill="{COLOURS[k % len(COLOURS)]}" fill-opacity="0.13"')
-            )
+            parts.append(_path(area, f'class="region" fill="{class_colour(k)}" fill-opacity="0.13"'))
         line = f'stroke="{INK}" stroke-linecap="round"'
         parts.append(_path(regions.boundary, f'class="boundary" {line} stroke-width="1.6"'))
         if regions.margins:
@@ -101,7 +98,7 @@ def key_html(classes: Sequence[Any], names: Sequence[Any], limits: np.ndarray) -
 
 
 def _marker(x: float, y: float, k: int, attributes: str = "", content: str = "") -> str:
-    look = f'fill="{COLOURS[k % len(COLOURS)]}" stroke="{INK}" stroke-width="0.4"'
+    look = f'fill="{class_colour(k)}" stroke="{INK}" stroke-width="0.4"'
     return f'<path d="M{x} {y}{SHAPES[k % len(SHAPES)]}" {look} {attributes}>{content}</path>'
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from convexlin.display.html import NO_MATH, notice_html, table_html, verdict_html
-from convexlin.display.tables import number
+from convexlin.display.tables import counted, number
 from convexlin.duality.printing.report import kkt_rows, residual_number
 from convexlin.duality.report import KKT, Report, Status
 from convexlin.estimators.lda import LDA
@@ -97,7 +97,7 @@ def _notes(model: Any, X: np.ndarray, y: np.ndarray) -> list[str]:
 
 def _perceptron_note(model: Any) -> str:
     if model.converged_:
-        return f"The rule ended after {model.n_updates_:,} updates."
+        return f"The rule ended after {counted(model.n_updates_, 'update')}."
     if model.separable_:
         return "The classes are so close that the rule was stopped, and Newton's method found this boundary."
     cause = "No straight boundary was found" if model.separable_ is None else "There is no straight boundary"

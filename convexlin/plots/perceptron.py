@@ -10,6 +10,7 @@ from matplotlib.patheffects import withStroke
 
 from convexlin.display.palette import GREY, INK
 from convexlin.display.plane import frame, planar_data
+from convexlin.display.tables import counted
 from convexlin.inputs.options import as_count
 from convexlin.plots.regions import final_step
 from convexlin.plots.style import axes, feature_labels, key, legend, ring, scatter_classes
@@ -50,7 +51,7 @@ def perceptron_steps(model: Any, X: Any, y: Any, *, steps: int = 5, ax: Axes | N
     >>> ax = cl.plots.perceptron_steps(cl.Perceptron().fit(X, y), X, y, steps=2)
     """
     data = planar_data(X, y)
-    if not hasattr(final_step(model), "trace_") or len(model.classes_) != 2:
+    if final_step(model) is not model or not hasattr(model, "trace_") or len(model.classes_) != 2:
         raise ValueError("model must be a convexlin.Perceptron fitted on two classes.")
     trace, limits = model.trace_, frame(data.X, 0.12)
     rows = trace.rows[: as_count(steps, "steps")]
@@ -73,7 +74,8 @@ def perceptron_steps(model: Any, X: Any, y: Any, *, steps: int = 5, ax: Axes | N
             numbers, data.X[row], (6, 5), textcoords="offset points", fontsize="small", zorder=6
         )
         note.set_path_effects([withStroke(linewidth=3, foreground="white")])
-    label = f"after all {model.n_updates_:,} updates" if model.converged_ else "the fit: the rule did not end"
+    ended = f"the fit, after {counted(model.n_updates_, 'update')}"
+    label = ended if model.converged_ else "the fit: the rule did not end"
     ax.plot(*crossing(model.coef_[0], model.intercept_[0], limits).T, color=INK, linewidth=1.8, label=label)
     names = feature_labels(X, 2)
     ax.set(xlim=limits[0], ylim=limits[1], xlabel=names[0], ylabel=names[1])

@@ -144,7 +144,7 @@ def complementary_slackness(model: Any, X: Any, y: Any, *, ax: Axes | None = Non
     if capped:
         ax.annotate(r"inside the margin: $\alpha_i = C$", (low, ceiling), (4, 9), **note)
     ax.annotate("on the margin:\n" r"$0 \leq \alpha_i \leq C$", (1, top / 2), (9, 0), va="center", **note)
-    ax.annotate(r"outside the margin: $\alpha_i = 0$", (high, 0), (-4, 9), ha="right", **note)
+    ax.annotate("outside the margin:\n" r"$\alpha_i = 0$", (1, 0), (9, 9), **note)
     ax.set(xlim=(low, high), ylim=(-0.06 * top, 1.14 * top))
     ax.set(xlabel=r"margin $y_i f(x_i)$", ylabel=r"multiplier $\alpha_i$")
     legend(ax)

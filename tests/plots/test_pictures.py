@@ -109,7 +109,7 @@ def test_the_middle_class_is_marked_as_masked(ax, features):
 def test_each_perceptron_line_is_a_boundary_of_its_trace(ax):
     model = cl.Perceptron().fit(X, Y)
     cl.plots.perceptron_steps(model, X, Y, steps=1, ax=ax)
-    first, last = ax.lines[0].get_xydata(), drawn(ax, "after all").get_xydata()
+    first, last = ax.lines[0].get_xydata(), drawn(ax, "the fit, after").get_xydata()
     np.testing.assert_allclose(first @ model.trace_.coef[0, 0] + model.trace_.intercept[0], [0, 0], atol=1e-9)
     np.testing.assert_allclose(model.decision_function(last), [0, 0], atol=1e-9)
 
@@ -175,3 +175,16 @@ def test_the_perturbation_function_has_two_tangents_at_a_kink(ax):
 def test_what_cannot_be_drawn_is_refused(draw, message):
     with pytest.raises(ValueError, match=message):
         draw()
+
+
+def test_a_perceptron_inside_a_pipeline_is_refused_since_its_updates_are_in_other_units():
+    X, y = [[0, 0], [0, 2], [2, 0], [3, 2]], ["a", "a", "b", "b"]
+    with pytest.raises(ValueError, match="must be a convexlin"):
+        cl.plots.perceptron_steps(make_pipeline(StandardScaler(), cl.Perceptron()).fit(X, y), X, y)
+
+
+def test_twelve_classes_have_twelve_colours():
+    X, y = np.random.default_rng(0).normal(size=(48, 2)), np.arange(48) % 12
+    ax = cl.plots.decision_regions(cl.LDA().fit(X, y), X, y)
+    points = [artist for artist in ax.collections if artist.get_label().startswith("class")]
+    assert len({tuple(artist.get_facecolor()[0]) for artist in points}) == 12

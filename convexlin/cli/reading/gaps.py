@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from convexlin.cli.reading.columns import TextColumn
-from convexlin.cli.reading.table import MISSING, Table, counted
+from convexlin.cli.reading.table import MISSING, Table
+from convexlin.display.tables import counted
 
 
 def complete_rows(table: Table, columns: Sequence[int], categorical: Collection[int], drop: bool) -> Table:

@@ -8,8 +8,9 @@ from convexlin.cli.reading.columns import Categories, TextColumn, loosely, read_
 from convexlin.cli.reading.dataset import Dataset, ReadOptions, Schema
 from convexlin.cli.reading.gaps import complete_rows
 from convexlin.cli.reading.numbers import simplest_labels
-from convexlin.cli.reading.table import Table, counted, find_column, listing, matches
+from convexlin.cli.reading.table import Table, find_column, listing, matches
 from convexlin.cli.reading.tabular import design_matrix, read_weights
+from convexlin.display.tables import counted
 
 
 def held_out_set(whole: Table, schema: Schema, options: ReadOptions) -> Dataset:

@@ -11,7 +11,7 @@ from sklearn.datasets import load_svmlight_file
 
 from convexlin.cli.reading.dataset import Dataset
 from convexlin.cli.reading.numbers import simplest_labels
-from convexlin.cli.reading.table import counted
+from convexlin.display.tables import counted
 
 MAX_INDEX = 20_000_000
 # Comments, blank lines and rows of a label alone may come before the first pair.
