@@ -9,7 +9,7 @@ from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.tolerances import LOST
 from convexlin.duality.program.affine import Array
-from convexlin.duality.program.coupling import joined_blocks
+from convexlin.duality.program.coupling import all_meet_in_a_row, joined_blocks
 from convexlin.duality.program.program import Program
 
 
@@ -18,7 +18,7 @@ def independent_blocks(
 ) -> tuple[Array, bool]:
     """Each variable's block, where a constraint that is slack at the point joins none; and whether the dual
     point bounds each block by itself, as it does unless it has a multiplier on such a link."""
-    if point is None or dual is None or dual.program.coupling.count == 1:
+    if point is None or dual is None or not dual.program.variables.any():
         return np.zeros(1, int), True
     program, weighted = dual.program, dual.multiplier_sizes > 0
     point = point if point.program is program else PrimalPoint(program, point.z)
@@ -30,7 +30,8 @@ def independent_blocks(
         binding[r.rows] &= (
             abs(slackness.sum()) <= LOST * terms.sum() if whole else np.abs(slackness) <= LOST * terms
         )
-    if not program.coupling.blocks(program.with_arguments(binding)).any():
+    joining = program.with_arguments(binding)
+    if all_meet_in_a_row(program, joining) or not program.coupling.blocks(joining).any():
         return np.zeros(1, int), True
     binding = program.with_arguments(binding | _epigraph_rows(program, weighted & program.is_constrained))
     blocks = program.coupling.blocks(binding)

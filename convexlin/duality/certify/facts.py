@@ -129,9 +129,9 @@ def _own_facts(program: Program, certificates: Certificates) -> Facts:
     curve = tuple(filter(None, (checked_point(program, z) for z in certificates.curve)))
     improves = all(b.value + b.rounding.sum() < a.value - a.rounding.sum() for a, b in pairwise(curve))
     facts = replace(facts, slater="holds" if slater else "unknown", curve=curve if improves else ())
-    if (
-        farkas := evaluated_dual(program.without_objective, certificates.farkas_ray)
-    ) and farkas.is_contradiction:
+    has_ray = certificates.farkas_ray is not None
+    farkas = evaluated_dual(program.without_objective, certificates.farkas_ray) if has_ray else None
+    if farkas and farkas.is_contradiction:
         return _infeasible(facts, Contradiction(farkas.multipliers, farkas.value))
     ray = certificates.ray
     if ray is not None and ray.shape == (program.width,) and (found := descent(program, ray)):

@@ -10,7 +10,7 @@ from scipy.sparse import csgraph
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite
 from convexlin.duality.program.affine import Affine, Array
-from convexlin.duality.program.entries import join
+from convexlin.duality.program.entries import LONG_RUN, join
 
 if TYPE_CHECKING:
     from convexlin.duality.program.program import ConeConstraint, Program, Term
@@ -21,6 +21,22 @@ def joined_blocks(first: Array, second: Array) -> Array:
     count = len(first)
     links = sparse.coo_array((np.ones(count), (first, second + count)), shape=(2 * count, 2 * count))
     return np.unique(csgraph.connected_components(links, directed=False)[1][first], return_inverse=True)[1]
+
+
+def all_meet_in_a_row(program: Program, binding: Array) -> bool:
+    """Whether some block's first `binding` row holds every variable. That spares working out a `Coupling`."""
+    count = program.variables.max() + 1
+    for block in program.blocks:
+        own, arguments = binding[block.rows], block.arguments
+        if len(own) < LONG_RUN or not own[row := own.argmax()]:
+            continue
+        met = [columns[(rows == row) & (values != 0)] for rows, columns, values in arguments.parts]
+        for p in arguments.products:
+            if np.ptp(program.variables[p.columns]) == 0 and (p.rows == row).any():
+                met.append(p.columns.ravel())
+        if len({v for own in met for v in program.variables[own[~program.is_output[own]]].tolist()}) == count:
+            return True
+    return False
 
 
 class Coupling:

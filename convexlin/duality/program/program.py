@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import isqrt
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -25,6 +26,8 @@ _OF_THE_MATRIX = {
     "curved",
     "is_linear",
     "coupling",
+    "row_sums",
+    "_uses_outputs",
 }
 
 
@@ -212,17 +215,31 @@ class Program:
         ]
 
     def uses_outputs(self, block: Term | ConeConstraint | HiddenColumns) -> bool:
-        arguments = block.arguments
-        columns = [part.columns for part in arguments.parts] + [p.columns for p in arguments.products]
-        return any(self.is_output[used].any() for used in columns)
+        arguments, known = block.arguments, self._uses_outputs
+        if arguments not in known:
+            columns = [part.columns for part in arguments.parts] + [p.columns for p in arguments.products]
+            known[arguments] = any(self.is_output[used].any() for used in columns)
+        return known[arguments]
+
+    @cached_property
+    def _uses_outputs(self) -> WeakKeyDictionary[Affine, bool]:
+        return WeakKeyDictionary()
+
+    @cached_property
+    def row_sums(self) -> Array:
+        """These are finite only if every coefficient is."""
+        return self.apply(np.ones(self.width))
 
     @cached_property
     def nested(self) -> Array:
         """The outputs that a term or a restriction uses, and not the objective alone."""
         used = np.zeros(self.width)
         for block in filter(self.uses_outputs, self.blocks):
-            used += block.arguments.adjoint(np.ones(block.arguments.size), self.width, magnitude=True)
+            used += self._use_of_outputs(block, np.ones(block.arguments.size))
         return self.is_output & (used > 0)
+
+    def _use_of_outputs(self, block: Term | ConeConstraint, rows: Array) -> Array:
+        return block.arguments.adjoint(rows, self.width, magnitude=True, wanted=self.is_output)
 
     @cached_property
     def needed(self) -> Array:
@@ -232,10 +249,10 @@ class Program:
     def needed_by(self, rows: Array) -> Array:
         used = np.abs(self.cost)
         if self.nested.any():
-            used += self.adjoint(1.0 * rows, magnitude=True)
+            for block in filter(self.uses_outputs, self.blocks):
+                used += self._use_of_outputs(block, 1.0 * rows[block.rows])
             for term in filter(self.uses_outputs, self.terms[::-1]):
-                live = np.repeat(1.0 * (used[term.outputs] > 0), term.width)
-                used += term.arguments.adjoint(live, self.width, magnitude=True)
+                used += self._use_of_outputs(term, np.repeat(1.0 * (used[term.outputs] > 0), term.width))
         return self.is_output & (used > 0)
 
     def with_arguments(self, rows: Array) -> Array:

@@ -178,6 +178,6 @@ def _atom_value(atom: Any) -> Array:
 
 
 def _require_finite(program: Program) -> None:
-    probe = program.apply(np.ones(program.width)) + program.offset
-    if not (np.isfinite(probe).all() and np.isfinite(program.cost).all() and np.isfinite(program.constant)):
+    numbers = program.row_sums + program.offset, program.cost, program.constant
+    if not all(np.isfinite(own).all() for own in numbers):
         raise ValueError(INFINITE_DATA)
