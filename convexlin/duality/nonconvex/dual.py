@@ -98,8 +98,9 @@ class QuadraticDual(Dual):
             for y, other, B in right[0]:
                 if number:
                     inner = product(_transposed(A), B)
-                    identity = cp.Constant(sparse.eye_array(size) if size > 1 else 1.0)
-                    term = w * (identity if inner is None else inner)
+                    # cvxpy fails to compile a sparse symmetric matrix over a Parameter.
+                    eye = np.eye if w.parameters() else sparse.eye_array
+                    term = w * (cp.Constant(eye(size) if size > 1 else 1.0) if inner is None else inner)
                 else:
                     term = product(_transposed(A), product(cp.diag(w), B))
                 if each.symmetric or (x is y and is_symmetric(term)):

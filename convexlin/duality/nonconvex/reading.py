@@ -94,7 +94,7 @@ class Reading:
                 side, shift = sorted(side.args, key=lambda term: term.is_constant())
                 other = -shift
             if other.is_constant() and (square := _squared_norm(side)) is not None:
-                if not (other.is_nonneg() if other.value is None else np.all(other.value > 0)):
+                if not _is_positive(other):
                     raise NotQuadratic(f"{label!r} bounds a norm by a number that is not positive")
                 number, self.radii[label] = uniform_value(other), other
                 sides[position] = square
@@ -119,7 +119,7 @@ class Reading:
         is_fixed = all(isinstance(other, cp.Expression) and other.is_constant() for other in others)
         if isinstance(node, cp.Power) and isinstance(node.p, cp.Constant) and node.p.value in (1, 2):
             return self._square(first) if node.p.value == 2 else rewritten(first, self._linear)
-        if isinstance(node, cp.quad_over_lin) and is_fixed and np.all(others[0].value > 0):
+        if isinstance(node, cp.quad_over_lin) and is_fixed and _is_positive(others[0]):
             whole = _is_affine(first) and node.size == 1
             total = self._product(first, first, ()) if whole else cp.sum(self._square(first), axis=node.axis)
             return total if uniform_value(others[0]) == 1 else total / others[0]
@@ -165,6 +165,11 @@ class Reading:
             raise NotQuadratic("it multiplies or squares an expression that is not affine")
         self.products.append(Product(cp.Variable(shape), left, right, symmetric or left is right))
         return self.products[-1].output
+
+
+def _is_positive(constant: cp.Expression) -> bool:
+    """By its declared sign while a Parameter has no value."""
+    return bool(constant.is_nonneg() if constant.value is None else np.all(constant.value > 0))
 
 
 def _is_affine(node: Any) -> bool:

@@ -85,12 +85,14 @@ def integer_entries(variable: cp.Variable) -> np.ndarray:
 
 
 def relaxation(variable: cp.Variable) -> cp.Variable:
-    """A continuous twin whose bounds keep the boolean entries within [0, 1]."""
+    """A continuous twin with its boolean entries within [0, 1]. Its bounds follow their Parameters."""
     if not (boolean := marked_entries(variable, "boolean")).any():
         return continuous_twin(variable, bounded=True)
-    bounds = variable.attributes["bounds"] or (-np.inf, np.inf)
-    low, high = (bound.value if isinstance(bound, cp.Expression) else bound for bound in bounds)
-    bounds = [np.where(boolean, np.maximum(low, 0), low), np.where(boolean, np.minimum(high, 1), high)]
+    low, high = variable.attributes["bounds"] or (-np.inf, np.inf)
+    bounds = [
+        (cp if isinstance(low, cp.Expression) else np).maximum(low, np.where(boolean, 0, -np.inf)),
+        (cp if isinstance(high, cp.Expression) else np).minimum(high, np.where(boolean, 1, np.inf)),
+    ]
     return continuous_twin(variable, bounded=True, bounds=bounds)
 
 

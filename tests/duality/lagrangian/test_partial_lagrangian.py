@@ -174,3 +174,14 @@ def test_a_tiny_coefficient_counts_over_a_wide_domain():
     x = cp.Variable()
     L = cl.lagrangian(cp.Problem(cp.Minimize(x - 1e9), [(x >= 1e9).set_label("a"), x >= 0, x <= 2e9]), ["a"])
     assert L.dual_function({"a": 1 + 5e-8}) == approx(-50, rel=1e-5)
+
+
+@pytest.mark.parametrize(("boolean", "last"), [(True, 6), ([(0,)], 16)])
+def test_a_booleans_bounds_follow_their_parameters(boolean, last):
+    low, high = cp.Parameter(2), cp.Parameter(2)
+    x = cp.Variable(2, boolean=boolean, bounds=[low, high])
+    low.value, high.value = [0, 0], [1, 0]
+    L = cl.lagrangian(cp.Problem(cp.Maximize(x @ [1, 5])))
+    assert L.dual_function() == pytest.approx(1)
+    high.value = [3, 3]
+    assert L.dual_function() == pytest.approx(last)

@@ -304,3 +304,10 @@ def test_a_feature_without_scatter_within_the_classes_makes_fishers_problem_unbo
     w = cp.Variable(3)
     problem = cp.Problem(cp.Maximize(cp.sum(w) ** 2), [cp.quad_form(w, np.diag([1, 1, 0])) == 1])
     assert cl.solve(problem).status == "unbounded"
+
+
+def test_a_divisor_may_get_its_value_after_the_dual_is_derived():
+    x, divisor = cp.Variable(2), cp.Parameter(pos=True)
+    dual = cl.dualize(cp.Problem(cp.Maximize(cp.quad_over_lin(x, divisor)), [cp.sum_squares(x) <= 1]))
+    divisor.value = 4
+    assert dual.problem.solve() == pytest.approx(0.25, rel=1e-6)
