@@ -27,7 +27,8 @@ from convexlin.duality.report import Report
 from convexlin.duality.reporting import make_report
 from convexlin.duality.search import log
 from convexlin.duality.search.refinement import GapRefinement
-from convexlin.duality.search.strategies import Search, run
+from convexlin.duality.search.state import Search
+from convexlin.duality.search.strategies import run
 from convexlin.duality.search.warm_start import WarmStart
 from convexlin.duality.verify import check_tolerance, leave_evidence
 

@@ -8,7 +8,7 @@ from convexlin.dispatch.structure import svm_primal
 from convexlin.dispatch.structure.answer import Structure
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report
-from convexlin.duality.search.strategies import Search
+from convexlin.duality.search.state import Search
 
 # A gap of ε leaves a smooth problem's point √ε off, and the last digits cost a specialised solver little.
 SPECIALISED_TOL = 1e-12

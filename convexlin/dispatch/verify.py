@@ -10,7 +10,7 @@ from convexlin.dispatch.specialised import start_specialised, with_meeting_hulls
 from convexlin.dispatch.structure.recognise import recognise
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report, Status
-from convexlin.duality.search.strategies import Search
+from convexlin.duality.search.state import Search
 from convexlin.duality.verify import verify_with
 
 

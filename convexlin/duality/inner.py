@@ -23,7 +23,8 @@ from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report, Status
 from convexlin.duality.reporting import make_report
 from convexlin.duality.search.refinement import GapRefinement
-from convexlin.duality.search.strategies import Search, run
+from convexlin.duality.search.state import Search
+from convexlin.duality.search.strategies import run
 
 INNER_SHARE = 1e-3  # of tol, so that an inner problem's error decides nothing
 

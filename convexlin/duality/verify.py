@@ -24,7 +24,8 @@ from convexlin.duality.search.dual_scaling import start_by_scaling
 from convexlin.duality.search.dual_steps import touching
 from convexlin.duality.search.hints import Hints
 from convexlin.duality.search.refinement import LARGE, GapRefinement
-from convexlin.duality.search.strategies import STRATEGIES, Search, run
+from convexlin.duality.search.state import Search
+from convexlin.duality.search.strategies import STRATEGIES, run
 from convexlin.duality.search.subgradients import with_subgradients
 
 SEARCH_SHARE = 0.02  # the bracket is closed to this share of the tolerance, so that it can decide

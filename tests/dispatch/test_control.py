@@ -13,6 +13,8 @@ import pytest
 
 import convexlin as cl
 from convexlin import deadline
+from convexlin.duality.certify.dual import DualPoint
+from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.search import strategies
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -32,8 +34,8 @@ def with_strategies(monkeypatch, *steps):
 def test_at_the_time_limit_the_best_bracket_so_far_is_reported(monkeypatch):
     def loose_pair(search):
         program = search.program
-        point = strategies.PrimalPoint(program, np.zeros(program.width))
-        search.refinement.offer(point, strategies.DualPoint(program, np.zeros(program.height)))
+        point = PrimalPoint(program, np.zeros(program.width))
+        search.refinement.offer(point, DualPoint(program, np.zeros(program.height)))
 
     def endless(search):
         while True:

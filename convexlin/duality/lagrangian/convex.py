@@ -13,7 +13,8 @@ from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 from convexlin.duality.search.dual_steps import touching
 from convexlin.duality.search.refinement import GapRefinement
-from convexlin.duality.search.strategies import Search, run
+from convexlin.duality.search.state import Search
+from convexlin.duality.search.strategies import run
 
 AIM, ENOUGH = 1e-10, 1e-6  # relative gaps: that of the search, and that within which a point is a minimiser
 

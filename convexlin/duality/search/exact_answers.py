@@ -8,16 +8,13 @@ from contextlib import suppress
 import numpy as np
 from scipy import linalg
 
-from convexlin.duality.certify.dual import DualPoint
-from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.search.conic_form import ConicForm
+from convexlin.duality.search.polish import Candidate
 from convexlin.solvers.conic import Array, ConicAnswer
 from convexlin.solvers.general import affine_scaling
 from convexlin.solvers.general.cones import Cones
 from convexlin.solvers.general.refinement import dual_feasible, primal_feasible
 from convexlin.solvers.general.termination import central_point, optimal_faces
-
-Candidate = tuple[PrimalPoint | None, DualPoint | None]
 
 
 def on_polyhedron(form: ConicForm, answer: ConicAnswer, gap: float) -> Iterator[Candidate]:

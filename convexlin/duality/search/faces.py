@@ -25,6 +25,7 @@ from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.dual_steps import with_multipliers
 from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem
 from convexlin.duality.search.feasibility import phase_one
+from convexlin.duality.search.polish import polish, starting_state
 from convexlin.duality.search.rationals import (
     BLURS,
     FAR_BLURS,
@@ -36,7 +37,6 @@ from convexlin.duality.search.rationals import (
     simplest,
     solution_near,
 )
-from convexlin.duality.search.refine import polish, starting_state
 from convexlin.duality.search.refinement import GapRefinement
 from convexlin.duality.search.units import Units, natural_units
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -21,7 +21,7 @@ from convexlin.duality.search.absorb import absorb
 from convexlin.duality.search.conic import Attempt, propose, solve_conic
 from convexlin.duality.search.dual_steps import touching
 from convexlin.duality.search.factor import QuickSystem
-from convexlin.duality.search.refine import repair
+from convexlin.duality.search.polish import repair
 from convexlin.duality.search.refinement import GapRefinement
 from convexlin.duality.search.units import Units, natural_units, unit_sizes
 
@@ -85,10 +85,10 @@ class _PhaseOne(GapRefinement):
         return self.ray is not None or self.bracket.upper <= TOUCHING or super().done
 
 
-def farkas_ray(refinement: GapRefinement, *, insist: bool) -> Array | None:
+def farkas_ray(refinement: GapRefinement, hint: DualPoint | None, *, insist: bool) -> Array | None:
     """A certificate of infeasibility. Where there is none, `refinement` is offered a feasible point."""
     program = refinement.program
-    if insist == program.curved.any() and (ray := _linear_ray(program, refinement.hints.farkas)) is not None:
+    if insist == program.curved.any() and (ray := _linear_ray(program, hint)) is not None:
         return ray
     search = _PhaseOne(program)
     if search.program.is_linear and not insist:
@@ -113,7 +113,7 @@ def farkas_ray(refinement: GapRefinement, *, insist: bool) -> Array | None:
     return search.ray
 
 
-def _linear_ray(program: Program, hint: Array | None) -> Array | None:
+def _linear_ray(program: Program, hint: DualPoint | None) -> Array | None:
     """A contradiction among the piecewise-linear rows and the functions' domains alone."""
     linear = program
     if program.curved.any():
@@ -132,11 +132,11 @@ def _linear_ray(program: Program, hint: Array | None) -> Array | None:
     return None
 
 
-def _rough_rays(program: Program, hint: Array | None) -> Iterator[DualPoint]:
+def _rough_rays(program: Program, hint: DualPoint | None) -> Iterator[DualPoint]:
     """For linear constraints: a solver's own ray, that of phase one as written, and an interior point's."""
     bare, zero = program.without_objective, np.zeros(program.height)
     if hint is not None:
-        yield DualPoint(bare, zero, hint)
+        yield hint
     loosened = phase_one(program, unit_sizes(program), np.ones(program.height, bool))
     if found := solve_conic(loosened, unit_sizes(loosened), Attempt("simplex")):
         point, dual = found.form.pair(found.answer)
@@ -164,25 +164,15 @@ def dual_of_infeasible(refinement: GapRefinement) -> None:
         # With no constants, zero is feasible. It is optimal if the dual has a point.
         cone = recession(refinement.program).finish(domains=False)
         homogeneous = GapRefinement(cone, refinement.tol, lambda bracket: bracket.dual is not None)
-        homogeneous.take(solve_conic(cone, unit_sizes(cone), Attempt("quickest")))
+        homogeneous.solve_as_written()
         refinement.offer(None, homogeneous.dual and DualPoint(refinement.program, homogeneous.dual.state))
         if homogeneous.hints.directions:
             return
     if refinement.dual is None:
-        refinement.offer(None, _dual_point(refinement, lambda dual: True))
+        refinement.offer(None, inner_dual_point(refinement))
 
 
-def dual_slater_point(refinement: GapRefinement) -> DualPoint | None:
-    return _dual_point(refinement, lambda dual: dual.interior)
-
-
-def push_dual_inside(refinement: GapRefinement) -> None:
-    """Mix optimal multipliers on the boundary of their cones with a little of any that are inside."""
-    refinement.offer(None, _dual_point(refinement, lambda dual: True))
-    refinement.step_inside()
-
-
-def _dual_point(refinement: GapRefinement, is_wanted: Callable[[DualPoint], bool]) -> DualPoint | None:
+def inner_dual_point(refinement: GapRefinement, *, strictly: bool = False) -> DualPoint | None:
     """Moving the constraints until a point is strictly inside them leaves the dual's constraints as they are.
 
     An early iterate for that program is then well inside them.
@@ -199,9 +189,9 @@ def _dual_point(refinement: GapRefinement, is_wanted: Callable[[DualPoint], bool
             return None
         with suppress(linalg.LinAlgError):
             dual = DualPoint(program, repair(*pair, units, QuickSystem).state)
-            if dual.feasible and is_wanted(dual):
+            if dual.interior if strictly else dual.feasible:
                 return dual
     moved_refinement = GapRefinement(moved, 1e-3, lambda bracket: bracket.dual is not None)
     moved_refinement.solve()
     found = moved_refinement.dual and DualPoint(program, moved_refinement.dual.state)
-    return found if found and found.feasible and is_wanted(found) else None
+    return found if found and (found.interior if strictly else found.feasible) else None

@@ -14,6 +14,3 @@ class Hints:
     farkas: Array | None = None  # multipliers by row
     held: Array | None = None  # columns that can have no part in a direction along which a loss decays
     previous: tuple[Array, Array] | None = None  # z and the dual state, for the last values of the Parameters
-
-    def __bool__(self) -> bool:
-        return self.interior is not None or self.farkas is not None or bool(self.directions)

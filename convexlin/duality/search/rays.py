@@ -16,7 +16,6 @@ from convexlin.duality.program.builder import ProgramBuilder
 from convexlin.duality.program.program import Program, Term
 from convexlin.duality.search.conic import Attempt, propose
 from convexlin.duality.search.refinement import GapRefinement
-from convexlin.duality.search.reformulations import solve_as_written
 from convexlin.duality.search.units import Units, natural_units
 
 CURVE_POINTS = 4
@@ -46,7 +45,7 @@ def directions(builder: ProgramBuilder, units: Units, *, plain_first: bool = Fal
     builder.terms.append(Term(Kink(-1.0, 1.0), Affine.pick(columns, 1 / units.columns[columns]), lengths))
     builder.objective += Affine.pick(lengths).scaled(price).summed(np.zeros(len(columns), int), 1)
     priced = GapRefinement(builder.finish(domains=False), 1e-3)
-    priced.solve_lightly()
+    priced.solve()
     for point in (
         priced.point,
         priced.boundary_point,
@@ -100,9 +99,9 @@ def witness_curve(refinement: GapRefinement) -> tuple[Array, ...]:
             growth * np.maximum(refinement.data_units.columns, 1.0),
         )
         near = GapRefinement(builder.finish(domains=False), 1e-2)
-        near.solve_lightly()
+        near.solve()
         if not near.done:
-            solve_as_written(near, Attempt())
+            near.solve_as_written()
         if near.point and not (
             found and near.bracket.upper >= found[-1].value - 2 * found[-1].rounding.sum()
         ):

@@ -19,24 +19,24 @@ from convexlin.duality.certify.tolerances import WIDENING, rounding
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 from convexlin.duality.search.absorb import absorb
-from convexlin.duality.search.candidates import (
-    Effort,
-    refinements,
-    restorations,
-    systems,
-    without_faint_entries,
-)
 from convexlin.duality.search.conic import Attempt, Proposal, solve_conic
 from convexlin.duality.search.conic_form import ConicForm
 from convexlin.duality.search.dual_steps import between, has_curved_cone, touching
-from convexlin.duality.search.exact_answers import Candidate, inside_cones, on_polyhedron
+from convexlin.duality.search.exact_answers import inside_cones, on_polyhedron
 from convexlin.duality.search.factor import QuickSystem
 from convexlin.duality.search.hints import Hints
 from convexlin.duality.search.newton import MARGIN
-from convexlin.duality.search.refine import polish, starting_state
+from convexlin.duality.search.polish import (
+    Candidate,
+    candidates,
+    polish,
+    restorations,
+    starting_state,
+    systems,
+    without_faint_entries,
+)
 from convexlin.duality.search.semidefinite import CentralPath, has_large_blocks
-from convexlin.duality.search.units import Units, natural_units
-from convexlin.duality.search.whitening import whitened
+from convexlin.duality.search.units import Units, natural_units, unit_sizes
 
 SHARP, SHARPENING_STEPS = 1e-11, 3
 NEAR_ZERO = 1e-3  # of the gap that the checker allows near zero, which is what the search aims for there
@@ -64,6 +64,7 @@ class GapRefinement:
         self.form: ConicForm | None = None  # the first that a solver answered
         self.hints = Hints()
         self.lenient = False  # whether to stop at all that the checker allows, once aiming higher has failed
+        self._is_solved = False
         self._done: tuple[object, bool] = None, False
         self._units: tuple[PrimalPoint, Units] | None = None
 
@@ -78,6 +79,10 @@ class GapRefinement:
     @property
     def gap(self) -> float:
         return self.bracket.upper - self.bracket.lower
+
+    @property
+    def widest_gap(self) -> float:
+        return _widest(self.bracket) if np.isfinite(self.gap) else np.inf
 
     @property
     def done(self) -> bool:
@@ -185,7 +190,7 @@ class GapRefinement:
         self.offer(point, absorb(dual, point.z))
 
     def start(
-        self, point: PrimalPoint, dual: DualPoint, known: Array | None = None, effort: Effort = Effort.LIGHT
+        self, point: PrimalPoint, dual: DualPoint, known: Array | None = None, thorough: bool = False
     ) -> None:
         """Refine a proposed pair. `known` marks the rows whose multipliers were proposed; by default, all."""
         if self.program.height >= LARGE or not has_curved_cone(dual) or dual.stationary:
@@ -196,13 +201,13 @@ class GapRefinement:
         if self.done or self.is_beyond_newton:
             return
         known = np.ones(self.program.height, bool) if known is None else known
-        self._offer_until_done(refinements(point, dual, known, self.units(point), effort))
+        self._offer_until_done(candidates(point, dual, known, self.units(point), thorough))
         self.step_inside()
 
     def restore(self, point: PrimalPoint, *, interior: bool = False) -> None:
         """Move a nearly feasible point until it is feasible, or with `interior` strictly so."""
         self.offer(point)
-        for kind in systems(self.program, Effort.USUAL):
+        for kind in systems(self.program):
             if (self.interior if interior else self.point) is None and not self.is_beyond_newton:
                 for moved in restorations(point, self.units(point), kind, interior=interior):
                     self.offer(moved)
@@ -232,7 +237,7 @@ class GapRefinement:
                 self.offer(*candidate)
         self.step_inside()
 
-    def take(self, proposal: Proposal | None, effort: Effort = Effort.LIGHT) -> None:
+    def take(self, proposal: Proposal | None) -> None:
         """Make certificates of a solver's answer."""
         if proposal is None:
             return
@@ -248,10 +253,10 @@ class GapRefinement:
         gap = self.tol * abs(pair[0].value) / 8
         polyhedral = form.problem.is_polyhedral
         exact = (on_polyhedron if polyhedral else inside_cones)(form, answer, gap)
-        if polyhedral and effort == Effort.LIGHT:  # a vertex needs no interior-point steps to find its face
+        if polyhedral:  # a vertex needs no interior-point steps to find its face
             self._offer_until_done(iter([pair]) if self.solver == "HIGHS" else exact)
         if not self.done:
-            self.start(*pair, effort=effort)
+            self.start(*pair)
             self._offer_until_done(exact)
             self.step_inside()
 
@@ -260,19 +265,28 @@ class GapRefinement:
             while not self.done and (candidate := next(candidates, None)):
                 self.offer(*candidate)
 
-    def solve_lightly(self) -> None:
-        """With little refinement, all of which is wasted if the program has no Slater point."""
-        self.take(self.first_answer)
+    def solve_as_written(self) -> None:
+        self.take(solve_conic(self.program, unit_sizes(self.program), Attempt("quickest")))
 
     @cached_property
     def first_answer(self) -> Proposal | None:
         return solve_conic(self.program, self.data_units, Attempt())
 
     def solve(self) -> None:
-        self.take(self.first_answer, Effort.USUAL)
+        """In the units of the data, once."""
+        if not self._is_solved:
+            self._is_solved = True
+            self.take(self.first_answer)
 
-    def solve_rescaled(self, attempt: Attempt) -> None:
-        """In the units of the last answer, for as long as those change: each round gains a solver's range."""
+    def insist(self) -> None:
+        """In the data's units, then in each answer's while those change: a round gains a solver's range."""
+        if self.central_path is not None:
+            self.central_path.follow(self)
+        if self.done or self.is_beyond_newton:
+            return
+        self.solve()
+        if not self.done:
+            self.sharpen()
         used = None
         for count in range(RESCALINGS):
             if count == UNBOUNDED_RESCALINGS and self.point and not self.dual:
@@ -293,20 +307,7 @@ class GapRefinement:
             ):
                 return
             used = units.columns
-            self.take(solve_conic(self.program, units, attempt, size), Effort.USUAL)
-
-    def solve_whitened(self) -> None:
-        if (changed := whitened(self.program, self.data_units)) is None:
-            return
-        inner = GapRefinement(changed[0], self.tol)
-        inner.solve()
-        if not inner.done:
-            inner.solve_rescaled(Attempt())
-        if (pair := inner.best_pair) is not None:
-            self.solver = inner.solver
-            self.start(
-                PrimalPoint(self.program, changed[1] @ pair[0].z), DualPoint(self.program, pair[1].state)
-            )
+            self.take(solve_conic(self.program, units, Attempt(), size))
 
     @property
     def best_pair(self) -> tuple[PrimalPoint, DualPoint] | None:
@@ -344,18 +345,6 @@ class GapRefinement:
             moves = (_mixed(point, self.interior, share) for share in (1e-13, 1e-11, 1e-9, 1e-6, 1e-3, 1.0))
             point = next((near for near in chain([point], moves) if not _grazes_a_domain(near)), point)
         return None if point is self.point else point
-
-    def refine_thoroughly(self) -> None:
-        if (pair := self.best_pair) is not None:
-            self.start(*pair, effort=Effort.THOROUGH)
-
-    def insist(self) -> None:
-        """The first few means, for a derived program."""
-        if self.central_path is not None:
-            self.central_path.follow(self)
-        for means in (self.solve, self.sharpen, lambda: self.solve_rescaled(Attempt()), self.solve_whitened):
-            if not (self.done or self.is_beyond_newton):
-                means()
 
 
 def _widest(bracket: Bracket) -> float:

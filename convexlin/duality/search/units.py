@@ -86,15 +86,6 @@ def unit_sizes(program: Program) -> Units:
     return Units(np.ones(program.width), np.ones(program.height), 1.0)
 
 
-def written_units(program: Program, sizes: Array) -> Units:
-    """The user's own units, in which all variables are alike. Most real problems are written in fair ones."""
-    spread = _Spread(program, sizes)
-    spread.fill_in()
-    return _with_rows(
-        program, _capped(program, np.maximum(spread.columns, sizes), sizes), np.zeros(program.height)
-    )
-
-
 def _with_rows(program: Program, columns: Array, own: Array) -> Units:
     """Rows without a size of their `own` take it from the columns."""
     rows = (

@@ -17,7 +17,8 @@ from convexlin.duality.certify.tolerances import REACH
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 from convexlin.duality.search.refinement import SHARP, GapRefinement
-from convexlin.duality.search.strategies import Search, run
+from convexlin.duality.search.state import Search
+from convexlin.duality.search.strategies import run
 
 ACCURACIES = 10.0 ** np.arange(-13, -6)  # past the last, a gap hides which rows bind
 USUAL = 1e-8
@@ -105,7 +106,7 @@ def sharpened(program: Program, z: Array, state: Array, slater: bool) -> Optimum
 def from_scratch(program: Program, slater: bool) -> Optimum | None:
     """With no start, so that a linear program ends at a vertex."""
     own = GapRefinement(program, SHARP)
-    own.solve_lightly()
+    own.solve()
     return refined(own, slater)
 
 

@@ -1,20 +1,26 @@
-"""Local improvement: make a nearly optimal pair exactly feasible, on each side, and close its gap."""
+"""Polishing: make a nearly optimal pair exactly feasible on each side, and close its gap."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
+from scipy import linalg
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.program.affine import Array
+from convexlin.duality.program.program import Program
 from convexlin.duality.search.dual_steps import has_curved_cone, inward, largest_term, without_residue
-from convexlin.duality.search.factor import System
+from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem, System
 from convexlin.duality.search.newton import MARGIN, Linearisation, local_models
 from convexlin.duality.search.units import Units
 
+Candidate = tuple[PrimalPoint | None, DualPoint | None]
+
+CHEAP_WORK = 3e6  # up to this many rows × columns², an orthogonal factorisation is tried unasked
 FACTORISATIONS = 10
 CORRECTIONS = 4  # steps that reuse a factorisation
 PATIENCE = 4  # steps that may fail to halve the one before
@@ -23,6 +29,64 @@ CONVERGED, DIVERGED = 1e-15, 1e7
 FAINT = 1e-9  # an interior-point solver leaves about this much where the answer is zero
 RESIDUE = 1e-13  # of the Lagrangian's largest term
 DUAL_MARGINS = (1e-12, 3e-11, 1e-9, 3e-8)
+
+
+def candidates(
+    point: PrimalPoint, dual: DualPoint, known: Array, units: Units, thorough: bool
+) -> Iterator[Candidate]:
+    """All that can be made from a proposed pair, the cheapest first."""
+    program = point.program
+    if (cleared := without_faint_entries(point, units)) is not point:
+        yield cleared, None
+    if not program.cost[~program.is_output].any():
+        yield point, DualPoint(program, np.zeros(program.height))  # the bound of an exact fit
+    yield from _by_newton(point, dual, known, units, QuickSystem)
+    # Orthogonal factors cure ill-conditioning, which is seldom why Newton's method fails on a curved cone.
+    if thorough or (_is_small(program) and not program.curved.any()):
+        yield from _by_newton(point, dual, known, units, OrthogonalSystem)
+
+
+def _is_small(program: Program) -> bool:
+    return (program.height + program.width) * float((~program.is_output).sum()) ** 2 < CHEAP_WORK
+
+
+def systems(program: Program) -> list[type[System]]:
+    return [QuickSystem, OrthogonalSystem] if _is_small(program) else [QuickSystem]
+
+
+def without_faint_entries(point: PrimalPoint, units: Units) -> PrimalPoint:
+    faint = (point.sizes < FAINT * units.columns) & (point.z != 0) & ~point.program.is_output
+    return PrimalPoint(point.program, np.where(faint, 0.0, point.z)) if faint.any() else point
+
+
+def _by_newton(
+    point: PrimalPoint, dual: DualPoint, known: Array, units: Units, kind: type[System]
+) -> Iterator[Candidate]:
+    """Both sides at once; and where that fails, each side by itself."""
+    state, polished, last = starting_state(point, dual, known, units), None, dual
+    with suppress(linalg.LinAlgError):
+        for moved, last in polish(point, state, units, kind):
+            polished = moved if last.stationary else polished
+            yield moved, last
+    for nearly in () if polished and polished.feasible else filter(None, (polished, point)):
+        yield from ((moved, None) for moved in restorations(nearly, units, kind, interior=False))
+    if polished and last.feasible:
+        return
+    completed = dual if known.all() else DualPoint(point.program, np.where(known, dual.state, state))
+    cleared = _without_faint(completed, units)
+    for start in (completed,) if np.array_equal(cleared.state, completed.state) else (completed, cleared):
+        with suppress(linalg.LinAlgError):
+            yield point, repair(point, start, units, kind)
+
+
+def restorations(
+    point: PrimalPoint, units: Units, kind: type[System], *, interior: bool
+) -> Iterator[PrimalPoint]:
+    """Steps towards a feasible point, or a strictly feasible one, until it is reached."""
+    with suppress(linalg.LinAlgError):
+        steps = _projections(point, units, kind, interior)
+        while not (point.interior if interior else point.feasible) and (moved := next(steps, None)):
+            yield (point := moved)
 
 
 def starting_state(point: PrimalPoint, dual: DualPoint, known: Array, units: Units) -> Array:
@@ -117,7 +181,7 @@ def _strictly_inside(system: Linearisation, dual: DualPoint) -> DualPoint:
     return _balanced(system, dual)
 
 
-def without_faint(dual: DualPoint, units: Units) -> DualPoint:
+def _without_faint(dual: DualPoint, units: Units) -> DualPoint:
     """The multipliers of the restrictions, with those of slack rows at exactly zero."""
     faint = np.abs(dual.multipliers) * units.rows <= FAINT * largest_term(dual, units)
     for term in dual.program.terms:
@@ -139,7 +203,9 @@ def repair(point: PrimalPoint, dual: DualPoint, units: Units, kind: type[System]
     return dual
 
 
-def restore(point: PrimalPoint, units: Units, kind: type[System], interior: bool) -> Iterator[PrimalPoint]:
+def _projections(
+    point: PrimalPoint, units: Units, kind: type[System], interior: bool
+) -> Iterator[PrimalPoint]:
     """Project onto the violated rows, aiming a little inside the curved ones."""
     program = point.program.without_objective
     working, least, step = np.zeros(program.height), MARGIN, None
