@@ -61,7 +61,7 @@ def _stationarity(point: PrimalPoint, dual: DualPoint, scale: float, tol: float)
             state[term.rows] = term.rule.gradient(term.of(point.rows)).ravel()
     at_point = dual if np.array_equal(state, dual.state) else DualPoint(program, state)
     slope = np.abs(at_point.residual)
-    near = (slope <= tol * dual.residual_sizes).all()  # then the sizes already known will do
+    near = (slope <= tol**0.5 * dual.residual_sizes).all()  # then the sizes already known will do
     result = slope / np.maximum((dual if near else at_point).residual_sizes, TINY)
     if result.max(initial=0.0) > tol:  # where every term vanishes, their ratio means nothing
         result = np.minimum(result, slope * np.maximum(variable_scales(point), point.sizes) / scale)
