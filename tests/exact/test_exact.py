@@ -35,6 +35,8 @@ ONCE_WRONG = (
     76084,
     80170,
     82143,
+    83655,
+    83827,
 )
 SEEDS = [*range(12 * len(FAMILIES)), *ONCE_WRONG]
 

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import LinearOperator, cg, splu
 
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import Entries
@@ -21,6 +21,7 @@ NEGLIGIBLE = 1e-9  # entries of a null vector, or of a solution, beside the typi
 DENSE_SIDE, DENSE_SHARE = 100, 0.1  # a smaller or a fuller matrix is factored by LAPACK
 BLAS_ADVANTAGE = 50
 SUBSTITUTIONS = 30
+EVEN_BITS = 8  # entries within this many powers of two cannot make each other negligible
 
 
 def matrix_of(entries: Entries, shape: tuple[int, int]) -> Matrix:
@@ -55,14 +56,35 @@ def stacked(parts: Sequence[Matrix]) -> Matrix:
 
 
 def equilibrated(matrix: Matrix) -> tuple[Matrix, Array, Array]:
-    """diag(r)·M·diag(c) with rows and columns of about unit length, and r and c (Sinkhorn and Knopp)."""
-    (height, width), squares = matrix.shape, with_values(matrix, matrix.data**2)
-    transposed, rows, columns = squares.T, np.ones(height), np.ones(width)
+    """diag(r)·M·diag(c) with rows and columns of about unit length, and r and c (Sinkhorn and Knopp).
+
+    Many scalings do that, and some leave entries negligible. So it starts from one that no unit changes.
+    """
+    squares = with_values(matrix, matrix.data**2)
+    transposed, rows, columns = squares.T, np.ones(matrix.shape[0]), _geometric_factors(matrix) ** 2
     for _ in range(8):
         rows = 1 / np.where((sums := squares @ columns) > 0, sums, 1.0)
         columns = 1 / np.where((sums := transposed @ rows) > 0, sums, 1.0)
     rows, columns = (np.exp2(np.round(np.log2(side) / 2)) for side in (rows, columns))
     return scaled(matrix, rows, columns), rows, columns
+
+
+def _geometric_factors(matrix: Matrix) -> Array:
+    """The columns' factors in Curtis and Reid's scaling, which minimises Σ log²|rᵢ·Mᵢⱼ·cⱼ|."""
+    stored = matrix.data != 0
+    logs, width = np.log2(np.abs(matrix.data[stored])), matrix.shape[1]
+    if not len(logs) or np.ptp(logs) < EVEN_BITS:
+        return np.ones(width)
+    rows, columns = row_of_entries(matrix)[stored], matrix.indices[stored]
+    lengths, counts = np.maximum(np.bincount(rows), 1), np.maximum(np.bincount(columns, minlength=width), 1)
+
+    def column_sums(values: Array) -> Array:
+        """After each row is centred, which eliminates its own factor."""
+        return np.bincount(columns, values - (np.bincount(rows, values) / lengths)[rows], width)
+
+    normal = LinearOperator((width, width), lambda factors: column_sums(factors[columns]), dtype=float)
+    scaling = sparse.diags_array(1 / counts)
+    return np.exp2(cg(normal, -column_sums(logs), rtol=1e-2, atol=0.1, maxiter=30, M=scaling)[0])
 
 
 def blocks(matrix: Matrix) -> tuple[Array, Array]:

@@ -55,12 +55,16 @@ class Optimum:
         return max(self.accuracy**0.5, 1e-6)
 
     @cached_property
+    def objective_slopes(self) -> Array:
+        """By column, the summed sizes of the cost and of the functions' slopes."""
+        program, sizes = self.program, self.dual.multiplier_sizes
+        return program.cost_size + program.adjoint(sizes * ~program.is_constrained, magnitude=True)
+
+    @cached_property
     def cancellation(self) -> float:
         """The most by which the constraints' multipliers outweigh the objective's slope in a column."""
-        program, dual = self.program, self.dual
-        own = program.adjoint(dual.multiplier_sizes * ~program.is_constrained, magnitude=True)
-        own += program.cost_size
-        return float((dual.residual_sizes[own > 0] / own[own > 0]).max(initial=0.0))
+        own = self.objective_slopes
+        return float((self.dual.residual_sizes[own > 0] / own[own > 0]).max(initial=0.0))
 
     @cached_property
     def column_scales(self) -> Array:

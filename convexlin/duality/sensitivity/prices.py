@@ -17,6 +17,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive, Zero
+from convexlin.duality.certify.tolerances import CLEAR, EPSILON
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.products import Data
 from convexlin.duality.program.program import ConeConstraint, Program, Term
@@ -213,14 +214,27 @@ class _Block:
             return Price(0.0, self.members, self.y)
         value, move = self.maximum(sign * (np.arange(len(self.y)) == place))
         y = self._moved(move)
+        if 0 < abs(y[place]) <= NEGLIGIBLE * abs(self.y[place]):  # too few of its digits are left
+            value = np.nan
         return Price(sign * y[place] if np.isfinite(value) else value, self.members, y)
 
     def derivatives(self, places: Array, signs: Array) -> Array:
         return np.array([self.price(place, sign).value for place, sign in zip(places, signs, strict=True)])
 
     def _moved(self, move: Array) -> Array:
-        y = self.y + move
-        return np.where(np.abs(y) <= NEGLIGIBLE * (np.abs(self.y) + self.resolution), 0.0, y)
+        """What is left of a multiplier that cancels is zero, unless the objective's slope may need it."""
+        y, old = self.y + move, np.abs(self.y)
+        needed = np.abs(y) > np.maximum(CLEAR * EPSILON * old, self._least_force)
+        return np.where((np.abs(y) <= NEGLIGIBLE * (old + self.resolution)) & ~needed, 0.0, y)
+
+    @cached_property
+    def _least_force(self) -> Array:
+        """From this size on a multiplier counts beside the objective's slope in one of its columns."""
+        active = self.multipliers.active
+        G, slopes = abs(active.G[self.members]), active.optimum.objective_slopes
+        weights = G[:, : len(slopes)] @ np.divide(1, slopes, out=np.zeros_like(slopes), where=slopes > 0)
+        forces = np.divide(AGREEING, weights, out=np.full(len(weights), np.inf), where=weights > 0)
+        return forces + active.errors[self.members]
 
 
 class _Segment(_Block):
