@@ -13,10 +13,10 @@ from convexlin.solvers.data.scores import Scores
 from convexlin.solvers.interior.band import Band, BandedRows, band_size, least
 from convexlin.solvers.interior.path import solve_small
 from convexlin.solvers.interior.problem import Array, Quality, SmallProblem, SmallSolver
+from convexlin.solvers.interior.smoothing import Smoothing
 from convexlin.solvers.losses.piecewise import Piecewise
 from convexlin.solvers.losses.smooth import Loss
 from convexlin.solvers.newton.proximal import ProximalNewton
-from convexlin.solvers.newton.smoothing import locate_kinks
 
 
 class Block(NamedTuple):
@@ -95,34 +95,15 @@ class RowSolver:
         return ProximalNewton(scores, losses, self.band, self.x, list(self.smooth.values()))
 
     def _band_the_kinks(self, kinked: dict[int, Piecewise]) -> Array | None:
-        """A loss whose own corners hold enough rows stays smooth. Returns a Hessian of all the rows."""
-        newton, places = self._newton(), {k: place for place, k in enumerate(self.smooth)}
-        wanted = self.size // 2 * max(self.blocks[k].scores.repeats for k in kinked)
-        width = locate_kinks(
-            newton, {places[k]: loss for k, loss in kinked.items()}, wanted, is_near=self.is_near
+        """A loss whose own corners hold enough rows stays smooth. Then it has a Hessian of all its rows."""
+        own = {k: (self.blocks[k].scores, loss) for k, loss in kinked.items()}
+        smoothing = Smoothing(
+            self.band, own, {k: self.blocks[k] for k in self.smooth if k not in own}, self.x
         )
-        self.x, self.is_near, self.steps = newton.x, True, newton.steps
-        self.smooth = dict(zip(self.smooth, newton.s, strict=True))
-        distances = {
-            k: np.abs(self.smooth.pop(k) - loss.softness * loss.middle) / self.blocks[k].scores.reach
-            for k, loss in kinked.items()
-            if newton.losses[places[k]] is not loss
-        }
-        if distances:
-            nearest = least(np.concatenate(list(distances.values())), 2 * wanted)
-            for k, own in distances.items():
-                y, first = (
-                    newton.evaluations[places[k]].slopes,
-                    nearest[(nearest >= 0) & (nearest < len(own))],
-                )
-                self.banded[k] = BandedRows(self.blocks[k].scores, kinked[k], y, own, first)
-                nearest = nearest - len(own)
-            self.band.blocks, self.band.is_warm, self.band.distance = (
-                list(self.banded.values()),
-                False,
-                0.3 * width,
-            )
-        return newton.first_hessian
+        smoothing.locate(is_near=self.is_near)
+        self.x, self.is_near, self.steps = smoothing.x, self.is_near or smoothing.steps > 0, smoothing.steps
+        self.smooth, self.banded = smoothing.s, self.banded | smoothing.banded
+        return smoothing.first_hessian
 
 
 def _constraint_rows(scores: Scores, loss: Piecewise, s: Array, size: int, is_near: bool) -> BandedRows:

@@ -8,66 +8,86 @@ from __future__ import annotations
 import numpy as np
 
 from convexlin.solvers.compiling import kernel
+from convexlin.solvers.data.design import EPSILON
 from convexlin.solvers.interior import cones
 from convexlin.solvers.interior.problem import Array, Quality, SmallProblem, Solution
-from convexlin.solvers.interior.system import Matrix, NewtonSystem
+from convexlin.solvers.interior.system import NO_ROWS, Factors, NewtonSystem, solve
 
-EPSILON = float(np.finfo(float).eps)
 SWEEPS, LINEARISATIONS = 6, 6
 SOLVED = 1e-12  # the relative residual that refinement must reach; it mostly reaches the last digit
-PINNED = 1e40  # times the usual weight, for a row that fixes one variable: on the diagonal it costs no digits
+PENALTY = 1e8  # times the usual weight, at which refinement alone meets the equations
+PINNED = 1e40  # times that weight, for a row that fixes one variable: on the diagonal it costs no digits
 VANISHING = 1e-18  # of the largest of its kind: what refinement leaves of a zero
 
+# The lines of the work array. An equation has ROOM; it is −2 for a row that pins a variable, and else −1.
+_WEIGHT, _ROOM, _RESIDUAL, _SIZE, _WANTED, _DY, _DS = range(7)
 
-def on_active_set(problem: SmallProblem, guess: Solution, rounds: int) -> Solution | None:
+
+def on_active_set(
+    problem: SmallProblem, guess: Solution, rounds: int, system: NewtonSystem, enough: Quality = Quality.EXACT
+) -> Solution | None:
     """None if the guess is not right after that many revisions."""
     if not len(problem.cones):
-        return _on_polyhedron(problem, guess, rounds)
+        return _on_polyhedron(problem, guess, rounds, system)
     for _ in range(LINEARISATIONS):
         linear = cones.Linearisation(problem, guess)
-        if (found := _on_polyhedron(linear.problem, linear.guess, rounds)) is None:
+        if (
+            found := _on_polyhedron(linear.problem, linear.guess, rounds, NewtonSystem(linear.problem))
+        ) is None:
             return None
         guess = linear.lifted(found)
-        if guess.quality != Quality.NEAR:
+        if not Quality.FAILED < guess.quality < enough:
             break
-    return guess if guess.quality == Quality.EXACT else None
+    return guess if guess.quality >= enough else None
 
 
-def _on_polyhedron(problem: SmallProblem, guess: Solution, rounds: int) -> Solution | None:
-    P, q, centre, A, b, low, high, softness, _, units, q_sizes, _ = problem
-    matrix, x, y, free = Matrix(A, units), guess.x.copy(), guess.y.copy(), guess.free.copy()
-    step, g, (weights, room, r, sizes) = x - centre, np.empty(len(x)), np.empty((4, len(y)))
-    for _ in range(rounds):
-        H = P.copy()
-        matrix.add_gram(H, np.divide(free, softness, out=np.zeros(len(y)), where=softness > 0))
-        _weigh(
-            H, A, b, low, high, softness, units, matrix.reach, matrix.lone, free, y, x, step, weights, room
-        )
-        matrix.add_gram(H, weights * (softness == 0))
-        # Where equations repeat, the multipliers with the most room take the correction.
-        equations = np.flatnonzero(room >= 0)
-        system = NewtonSystem(H, A, weights, equations[np.argsort(-room[equations])])
-        error = np.inf
-        for sweep in range(SWEEPS + 1):
-            before, error = (
-                error,
-                _residuals(P, q, q_sizes, A, b, softness, units, free, x, step, y, g, r, sizes),
-            )
-            if sweep and (error < 4 * EPSILON or sweep == SWEEPS or (sweep > 1 and error > before / 4)):
-                break
-            dx, dy = system.solve(g, np.where(room == -2, 0.0, r))
-            _move(dx, dy, units, x, step, y)
-        if not _revise(low, high, matrix.reach, r, sizes, free, y):
+def _on_polyhedron(
+    problem: SmallProblem, guess: Solution, rounds: int, system: NewtonSystem
+) -> Solution | None:
+    """Many equations are met by the method of multipliers while that works, as it need not factor them."""
+    P, q, centre, _, b, low, high, softness, _, units, q_sizes, _ = problem
+    At, reach, x, y, free = system.At, system.reach, guess.x.copy(), guess.y.copy(), guess.free.copy()
+    step, work, penalty = x - centre, np.empty((7, len(y))), PENALTY
+    while rounds:
+        before = x.copy(), step.copy(), y.copy()
+        if _weigh(P, At, b, low, high, softness, units, reach, system.lone, free, y, x, step, penalty, work):
+            equations = NO_ROWS
+        else:  # where equations repeat, the multipliers with the most room take the correction
+            equations, penalty = np.flatnonzero(work[_ROOM] >= 0), 1.0
+            equations = equations[np.argsort(-work[_ROOM, equations])]
+        factors = system.factorise(P, work[_WEIGHT], equations, is_interior=False)
+        error = _refine(P, q, q_sizes, At, b, softness, units, free, factors, x, step, y, work)
+        if penalty > 1 and not error < 16 * EPSILON:
+            (x, step, y), dy = before, np.where(work[_ROOM] >= 0, y - before[2], 0.0)
+            if error > 1e-9 and np.count_nonzero(work[_ROOM] != -1) > len(x) + rounds:
+                return None
+            if error > 1e-9 and _hold_first(low, high, dy, free, y):
+                rounds -= 1
+            else:
+                penalty = 1.0
+        elif not _revise(low, high, reach, work[_RESIDUAL], work[_SIZE], free, y):
             return Solution(x, step, y, free, Quality.EXACT) if error < SOLVED else None
-        if not error < 1e-6:  # these rows do not determine a point, so their signs say nothing
-            return None
+        else:  # if these rows do not determine a point, their signs say nothing
+            rounds = (rounds - 1) * (error < 1e-6)
     return None
+
+
+def _hold_first(low: Array, high: Array, dy: Array, free: Array, y: Array) -> bool:
+    """Equations that contradict each other send their multipliers along a ray. The ratio test drops one."""
+    rows = dy.nonzero()[0]
+    ends = np.where(dy > 0, high, low)[rows]
+    ratios = (ends - y[rows]) / dy[rows]
+    if not len(rows) or not ratios[first := ratios.argmin()] < 1:
+        return False
+    y += max(ratios[first], 0.0) * dy
+    y[rows[first]], free[rows[first]] = ends[first], False
+    return True
 
 
 @kernel
 def _weigh(
-    H: Array,
-    A: Array,
+    P: Array,
+    At: Array,
     b: Array,
     low: Array,
     high: Array,
@@ -79,81 +99,97 @@ def _weigh(
     y: Array,
     x: Array,
     step: Array,
-    weights: Array,
-    room: Array,
-) -> None:
-    """Each row's weight, and each equation's `room`; that is −2 for a row that pins a variable, else −1."""
-    curvature, pinned = 0.0, np.zeros(len(x), np.bool_)
+    penalty: float,
+    work: Array,
+) -> bool:
+    """Each row's weight and room. Says whether the equations are many, and have the penalty."""
+    weights, room = work[_WEIGHT], work[_ROOM]
+    curvature = force = distance = most = 0.0
     for j in range(len(x)):
-        curvature += H[j, j] * units[j] ** 2 / len(x)
+        curvature, distance = (
+            curvature + P[j, j] * units[j] ** 2 / len(x),
+            max(distance, abs(x[j]) / units[j]),
+        )
+    count = 0
     for i in range(len(y)):
-        weights[i], room[i], j = 0.0, -1.0, lone[i]
+        weights[i], room[i], force = 0.0, -1.0, max(force, abs(y[i]) * reach[i])
         if free[i] and softness[i] > 0:
             weights[i] = 1 / softness[i]
+            curvature += weights[i] * reach[i] ** 2 / len(x)
         elif free[i]:
-            weights[i] = (curvature if curvature > 0 else 1.0) / reach[i] ** 2
             room[i] = max(min(y[i] - low[i], high[i] - y[i]), 0.0) * reach[i]
-            if j >= 0 and not pinned[j]:
-                step[j] += -b[i] / A[i, j] - x[j]
-                x[j], pinned[j], room[i] = -b[i] / A[i, j], True, -2.0
+            count, distance = count + (lone[i] < 0), max(distance, abs(b[i]) / reach[i])
+            most = max(most, room[i] if room[i] < np.inf else 0.0)
+    is_penalised, taken = penalty > 1 and 4 * count > len(x), np.zeros(len(x), np.bool_)
+    if is_penalised:
+        curvature = max(penalty * curvature, penalty**0.5 * force / distance if distance > 0 else 0.0)
+    for i in range(len(y)):
+        if room[i] >= 0:
+            weights[i], j = (curvature if curvature > 0 else 1.0) / reach[i] ** 2, lone[i]
+            if j >= 0 and not taken[j]:
+                step[j] += -b[i] / At[j, i] - x[j]
+                x[j], taken[j], room[i] = -b[i] / At[j, i], True, -2.0
                 weights[i] *= PINNED
+            elif is_penalised and count > len(x) and room[i] < most:  # the correction stays inside the box
+                weights[i] *= max(room[i] / most, 1e-4)
+    return is_penalised
 
 
 @kernel
-def _residuals(
+def _refine(
     P: Array,
     q: Array,
     q_sizes: Array,
-    A: Array,
+    At: Array,
     b: Array,
     softness: Array,
     units: Array,
     free: Array,
+    factors: Factors,
     x: Array,
     step: Array,
     y: Array,
-    g: Array,
-    r: Array,
-    sizes: Array,
+    work: Array,
 ) -> float:
-    """Writes the Lagrangian's gradient, and s − softness∘y with its terms' size. Gives the relative error."""
-    terms, error, largest = np.empty(len(x)), 0.0, 0.0
-    for j in range(len(x)):
-        total, size = q[j], abs(q[j]) + q_sizes[j]
-        for k in range(len(x)):
-            total += P[j, k] * step[k]
-            size += abs(P[j, k] * step[k])
-        g[j], terms[j] = total, size
-    for i in range(len(y)):
-        total, size, multiplier = b[i] - softness[i] * y[i], abs(b[i]) + abs(softness[i] * y[i]), y[i]
+    """Iterative refinement. Leaves s − softness∘y with its terms' size, and gives the relative error."""
+    g, terms, dx = np.empty(len(x)), np.empty(len(x)), np.empty(len(x))
+    room, r, sizes, wanted, dy = work[_ROOM], work[_RESIDUAL], work[_SIZE], work[_WANTED], work[_DY]
+    error = np.inf
+    for sweep in range(SWEEPS + 1):
+        before, error, largest = error, 0.0, 0.0
+        for i in range(len(y)):
+            r[i], sizes[i] = b[i] - softness[i] * y[i], abs(b[i]) + abs(softness[i] * y[i])
         for j in range(len(x)):
-            total += A[i, j] * x[j]
-            size += abs(A[i, j] * x[j])
-        r[i], sizes[i] = total, size
-        if free[i] and softness[i] == 0 and not abs(total) <= error * size:
-            error = abs(total) / size
-        for j in range(len(x) if multiplier != 0 else 0):
-            g[j] += A[i, j] * multiplier
-            terms[j] += abs(A[i, j] * multiplier)
-    for j in range(len(x)):
-        largest = max(largest, terms[j] * units[j])
-    for j in range(len(x)):
-        size = terms[j] + 1e-6 * largest / units[j]
-        if not abs(g[j]) <= error * size:
-            error = abs(g[j]) / size
+            total, size, coefficient = q[j], abs(q[j]) + q_sizes[j], x[j]
+            for k in range(len(x)):
+                total += P[j, k] * step[k]
+                size += abs(P[j, k] * step[k])
+            for i in range(len(y)):
+                total += At[j, i] * y[i]
+                size += abs(At[j, i] * y[i])
+                r[i] += At[j, i] * coefficient
+                sizes[i] += abs(At[j, i] * coefficient)
+            g[j], terms[j], largest = total, size, max(largest, size * units[j])
+        for i in range(len(y)):
+            wanted[i] = r[i] if free[i] and room[i] > -2 else 0.0
+            if room[i] != -1 and not abs(r[i]) <= error * sizes[i]:
+                error = abs(r[i]) / sizes[i]
+        for j in range(len(x)):
+            size = terms[j] + 1e-6 * largest / units[j]
+            if not abs(g[j]) <= error * size:
+                error = abs(g[j]) / size
+        if sweep and (error < 4 * EPSILON or sweep == SWEEPS or (sweep > 2 and error > before / 4)):
+            break
+        solve(At, work[_WEIGHT], factors, g, wanted, dx, dy, work[_DS])
+        largest = 0.0
+        for j in range(len(x)):
+            largest = max(largest, (abs(x[j]) + 1e4 * abs(dx[j])) / units[j])
+        for j in range(len(x)):
+            step[j] += dx[j]
+            x[j] = x[j] + dx[j] if abs(x[j] + dx[j]) > VANISHING * largest * units[j] else 0.0
+        for i in range(len(y)):
+            y[i] += dy[i]
     return error
-
-
-@kernel
-def _move(dx: Array, dy: Array, units: Array, x: Array, step: Array, y: Array) -> None:
-    largest = 0.0
-    for j in range(len(x)):
-        largest = max(largest, (abs(x[j]) + 1e4 * abs(dx[j])) / units[j])
-    for j in range(len(x)):
-        step[j] += dx[j]
-        x[j] = x[j] + dx[j] if abs(x[j] + dx[j]) > VANISHING * largest * units[j] else 0.0
-    for i in range(len(y)):
-        y[i] += dy[i]
 
 
 @kernel

@@ -1,8 +1,9 @@
 """Many piecewise rows: solve exactly on a band of those near their kinks, and widen it until none objects.
 
-A row outside the band has its multiplier held, which makes it a linear term. That is a relaxation, and its
-solution is the whole problem's once each such row is on the side of its kink that was assumed (Portnoy and
-Koenker, 1997). For constraint rows the multiplier is held at zero, and this is constraint generation.
+A row outside the band has its multiplier held, up to one factor in [0, 1] for all those of a sign. They then
+enter as one hinge. That is a relaxation, and its solution is the whole problem's once each such row is on the
+side of its kink that was assumed (Portnoy and Koenker, 1997). For constraint rows the multiplier is held at
+zero, and this is constraint generation.
 """
 
 from __future__ import annotations
@@ -25,45 +26,75 @@ def band_size(variables: int) -> int:
 
 def least(values: Array, count: int) -> Array:
     """Where the `count` smallest values are."""
-    return np.argpartition(values, count - 1)[:count] if count < len(values) else np.arange(len(values))
+    return values.argpartition(count - 1)[:count] if count < len(values) else np.arange(len(values))
 
 
 class BandedRows:
-    """One block of rows, with a multiplier `y` for each."""
+    """One block of rows, each with 0 in its interval. `y` has their multipliers at the last solution."""
 
     def __init__(self, scores: Scores, loss: Piecewise, y: Array, distances: Array, first: Array) -> None:
         """`distances` say how far each row is likely to be from its kink. The `first` rows start the band."""
-        self.scores, self.loss, self.y, self.distances = scores, loss, y, distances
-        self.is_constraint = bool(loss.span[0] == np.inf)
-        self.members, self.A, self.free = first[:0], np.zeros((0, scores.width)), np.zeros(0, bool)
-        self.gradient = scores.tdot(y) if y.any() else np.zeros(scores.width)  # of the held rows
-        self.s, self.gradient_sizes = scores.offset, np.abs(y).sum() * np.sqrt(scores.column_squares)
+        self.scores, self.loss, self.y, self._held, self.distances = scores, loss, y, y, distances
+        self.is_constraint = bool(loss.high[0] - loss.low[0] == np.inf)
+        self.members, self.s = first[:0], scores.offset
+        # Its share of the relaxation: A, b, low, high, softness, y and free. The merged rows are last.
+        self.part: list[Array] = [np.zeros((0, scores.width)), *[y[:0]] * 5, np.zeros(0, bool)]
         self.admit(first)
 
     def admit(self, rows: Array) -> None:
-        A = self.scores.take(rows)
-        self.gradient -= self.y[rows] @ A
-        self.distances[rows] = np.inf
-        inside = (self.loss.low[rows] < self.y[rows]) & (self.y[rows] < self.loss.high[rows])
-        self.members, self.A = np.append(self.members, rows), np.vstack([self.A, A])
-        self.free = np.append(self.free, inside)
+        scores, loss, held, size = self.scores, self.loss, self._held, len(self.members)
+        y, low, high = held[rows], loss.low[rows], loss.high[rows]
+        held[rows], self.distances[rows] = 0.0, np.inf
+        self.members, self._is_up = np.concatenate([self.members, rows]), held * scores.factor > 0
+        self._signs: list[bool] = []
+        A, b = np.empty((2, scores.width)), np.empty(2)
+        own = held * self._is_up
+        for sign in (True, False):
+            if (own if sign else np.subtract(held, own, out=own)).any():
+                A[k := len(self._signs)] = scores.tdot(own)
+                b[k] = own.dot(scores.offset - loss.softness * own / 2 if loss.softness[0] else scores.offset)
+                self._signs.append(sign)
+        A, b = A[: len(self._signs)], b[: len(self._signs)]
+        zeros, ones = np.zeros(len(b)), np.ones(len(b))
+        new = (
+            scores.take(rows),
+            scores.offset[rows],
+            low,
+            high,
+            loss.softness[rows],
+            y,
+            (low < y) & (y < high),
+        )
+        lines = zip(self.part, new, (A, b, zeros, ones, zeros, ones, zeros > 0), strict=True)
+        self.part = [np.concatenate([old[:size], more, merged]) for old, more, merged in lines]
 
-    def widen(self, found: Solution) -> bool:
-        """Admit the rows that object to a solution most, and some that are near to it. Says if any did."""
-        scores, loss, y, size = self.scores, self.loss, self.y, len(self.members)
-        self.s = scores(found.x)
-        r = self.s - loss.softness * y
-        wrong = np.flatnonzero(
-            ((r > 0) & (y < loss.high) | (r < 0) & (y > loss.low)) & (self.distances < np.inf)
-        )
-        terms = (
-            np.abs(scores.offset[wrong]) + scores.reach[wrong] * np.abs(scores.standardised(found.x)).max()
-        )
-        wrong = wrong[
-            np.abs(r[wrong]) > (CONSTRAINT_ROUNDING if self.is_constraint else LOSS_ROUNDING) * terms
-        ]
-        if not len(wrong):
-            return False
+    def keep(self, y: Array, free: Array) -> int:
+        """From the relaxation's first rows. Says how many are this block's."""
+        size, count = len(self.members), len(self.part[0])
+        self.part[-2:], self.y = (y[:count], free[:count]), self._held.copy()
+        for sign, factor in zip(self._signs, y[size:], strict=False):
+            if factor != 1:
+                self.y[self._is_up == sign] *= factor
+        self.y[self.members] = y[:size]
+        return count
+
+    def objections(self, x: Array) -> tuple[Array, Array]:
+        """The rows outside the band that are on the wrong side of their kinks, and s − softness∘y."""
+        scores, loss, y = self.scores, self.loss, self._held
+        self.s = scores(x)
+        r = self.s - loss.softness * y if loss.softness[0] else self.s
+        is_wrong = (r > 0) & (y < loss.high) | (r < 0) & (y > loss.low)
+        is_wrong[self.members] = False
+        if len(wrong := is_wrong.nonzero()[0]):
+            terms = np.abs(scores.offset[wrong]) + scores.reach[wrong] * np.abs(scores.standardised(x)).max()
+            wrong = wrong[
+                np.abs(r[wrong]) > (CONSTRAINT_ROUNDING if self.is_constraint else LOSS_ROUNDING) * terms
+            ]
+        return wrong, r
+
+    def widen(self, wrong: Array, r: Array) -> None:
+        """Admit the rows that object most, and some that are near to it."""
+        scores, size = self.scores, len(self.members)
         most = max(band_size(scores.width), size) // 2
         worst = wrong[least(-np.abs(r[wrong]) / scores.reach[wrong], most)]
         if self.is_constraint or len(wrong) <= most:
@@ -73,7 +104,6 @@ class BandedRows:
             distances, count = self.distances, size
         near = least(distances, count) if count else worst
         self.admit(np.union1d(worst, near[distances[near] < np.inf]))
-        return True
 
 
 class Band:
@@ -82,38 +112,51 @@ class Band:
     def __init__(self, small: SmallProblem, solver: SmallSolver) -> None:
         self.small, self._solver = small, solver
         self.blocks: list[BandedRows] = []
-        self.y = np.zeros(len(small.b))
-        self.y[: len(small.low)] = np.clip(0.0, small.low, small.high)
-        self.free = np.zeros(len(small.b), bool)
+        self.y, self.free = np.zeros(len(small.b)), np.zeros(len(small.b), bool)
         self.free[: len(small.low)] = (small.low < 0) & (small.high > 0)
         self.is_warm = False  # whether the last answer's active set is worth a try
         self.distance: float | None = None  # that x is expected to move
         self.is_infeasible = False  # then the multipliers are a Farkas ray
+        self.barrier: float | None = None  # to start at, for that distance
         self.iterations = 0
 
-    def minimise(self, H: Array | float, g: Array | float, centre: Array) -> Solution:
-        """The model is gᵀΔ + ½ΔᵀHΔ. The multipliers are left in `y`, here and in each block."""
+    def minimise(
+        self,
+        H: Array | float,
+        g: Array | float,
+        centre: Array,
+        patience: float = np.inf,
+        enough: Quality = Quality.EXACT,
+    ) -> Solution:
+        """The model is gᵀΔ + ½ΔᵀHΔ. The multipliers are left in `y`, here and in each block.
+
+        It fails once more than `patience` rows have objected.
+        """
         small = self.small
-        model = small._replace(P=small.P + H, q=small.q + small.P @ centre + g, centre=centre)
+        model = SmallProblem(small.P + H, small.q + small.P.dot(centre) + g, centre, *small[3:])
         while True:
             deadline.check()
             problem, guess = self._relaxation(model)
-            found = self._solver(problem, guess)
+            found = self._solver(problem, Guess(*guess, self.is_warm, self.distance, self.barrier, enough))
             self.iterations += found.iterations
             if usable := found.quality > Quality.FAILED:
                 self._keep(found)
             elif (ray := farkas_ray(problem)) is not None:
-                for block in self.blocks:
-                    block.y = np.zeros(len(block.y))
                 self._keep(found._replace(y=ray))
                 self.is_infeasible = True
                 return found
             else:
                 self.distance = None
-            if not any([block.widen(found) for block in self.blocks]):  # noqa: C419
+            objections = [block.objections(found.x) for block in self.blocks]
+            if not (count := sum(len(wrong) for wrong, _ in objections)):
                 self.is_warm = usable
                 return found
             self.is_warm = self.is_warm and usable
+            if (patience := patience - count) < 0:
+                return found._replace(quality=Quality.FAILED)
+            for block, (wrong, r) in zip(self.blocks, objections, strict=True):
+                if len(wrong):
+                    block.widen(wrong, r)
 
     def value(self, x: Array) -> float:
         """Of all but the model, at the last solution, by Fenchel's equality."""
@@ -122,25 +165,18 @@ class Band:
         total = (small.q + small.P @ x / 2) @ x + y @ (s - small.softness * y / 2)
         return float(total + sum(own.y @ (own.s - own.loss.softness * own.y / 2) for own in self.blocks))
 
-    def _relaxation(self, model: SmallProblem) -> tuple[SmallProblem, Guess]:
-        pieces: list[tuple[Array, ...]] = [
-            (model.A, model.b, model.low, model.high, model.softness, self.y, self.free)
-        ]
-        for block in self.blocks:
-            loss, rows = block.loss, block.members
-            own = block.scores.offset, loss.low, loss.high, loss.softness, block.y
-            pieces.insert(-1, (block.A, *(values[rows] for values in own), block.free))
+    def _relaxation(self, model: SmallProblem) -> tuple[SmallProblem, tuple[Array, Array]]:
+        parts = [block.part for block in self.blocks]
+        if len(model.b) or not parts:
+            parts.append([model.A, model.b, model.low, model.high, model.softness, self.y, self.free])
         A, b, low, high, softness, y, free = (
-            map(np.concatenate, zip(*pieces, strict=True)) if self.blocks else pieces[0]
+            map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
         )
-        q = sum((block.gradient for block in self.blocks), model.q)
-        sizes = sum((block.gradient_sizes for block in self.blocks), model.q_sizes)
-        problem = model._replace(q=q, q_sizes=sizes, A=A, b=b, low=low, high=high, softness=softness)
-        return problem, Guess(y, free, self.is_warm, self.distance)
+        problem = SmallProblem._make((*model[:3], A, b, low, high, softness, *model[8:]))
+        return problem, (y, free)
 
     def _keep(self, found: Solution) -> None:
         first = 0
         for block in self.blocks:
-            last = first + len(block.members)
-            block.y[block.members], block.free, first = found.y[first:last], found.free[first:last], last
+            first += block.keep(found.y[first:], found.free[first:])
         self.y, self.free = found.y[first:], found.free[first:]

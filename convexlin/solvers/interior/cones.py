@@ -2,11 +2,13 @@
 
 The formulas are those of Vandenberghe, "The CVXOPT linear and quadratic cone program solvers" (2010). A cone
 has the slack u = −s and the multiplier y, and its scaling W, with Wy = W⁻¹u, is held as η and a vector w.
+W⁻² is a diagonal matrix plus one of rank one, so each cone adds one row to Newton's equations, at the end.
 """
 
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,76 +18,35 @@ from convexlin.solvers.interior.problem import Array, Quality, SmallProblem, Sol
 PRIMAL_MARGIN = 4e-12  # the share of its terms by which a point stays inside a cone, as the checker wants
 DEPTH = 1e-12  # of u₀y₀: the least product that a cone aims at, since nearer its boundary no digits are left
 
+# The lines of the cones' part of an iterate. η and the floor on μ stand at each cone's first row.
+_U, _W, _DU, _TARGET, _ETA, _FLOOR, _LAST_U, _LAST_Y, _POINT, _LEFT, _RIGHT = range(11)
 
-class ConePath:
-    """The cones' part of an interior-point iterate.
+Cones = tuple[Array, Array]  # where each starts, and those lines
 
-    W⁻² is a diagonal matrix plus one of rank one, so each cone adds one row to Newton's equations. Those
-    rows come last.
-    """
 
-    def __init__(self, problem: SmallProblem, s: Array, y: Array, distances: Array, mu: float) -> None:
-        self.starts, self.y = problem.cone_starts, y
-        self.u, self.w, self.du, self.target = np.zeros((4, len(s)))
-        self.eta, self._before = np.empty(len(problem.cones)), (self.u, y)
-        for first, last in zip(self.starts, self.starts[1:], strict=False):
-            u, distance = -s[first:last], distances[first:last].max()
-            tail = np.linalg.norm(u[1:])
-            least = max(u[0] - tail, 0.0) + distance / (1 + y[first] * distance / mu)
-            u[0] = tail + least
-            self.u[first:last], y[first:last] = u, -mu * u / (least * (least + 2 * tail))
-            y[first] *= -1
+def start(problem: SmallProblem, s: Array, y: Array, distances: Array, mu: float) -> Cones:
+    """On the central path. Writes y."""
+    starts, lines = problem.cone_starts, np.zeros((11, len(s)))
+    for first, last in pairwise(starts):
+        u, distance = -s[first:last], distances[first:last].max()
+        tail = math.sqrt(u[1:] @ u[1:])
+        least = max(u[0] - tail, 0.0) + distance / (1 + 2 * y[first] * distance / mu)
+        u[0] = tail + least
+        lines[_U, first:last], y[first:last] = u, -mu * u / (least * (least + 2 * tail))
+        y[first] *= -1
+    return starts, lines
 
-    def scale(self, A: Array, weights: Array) -> None:
-        self.target[:] = 0.0
-        self._floors = DEPTH * self.u[self.starts[:-1]] * self.y[self.starts[:-1]]
-        _scale(self.starts, self.u, self.y, self.w, self.eta, A, weights)
 
-    def residuals(self, s: Array, r: Array) -> None:
-        _residuals(self.starts, self.w, s, self.target, r)
-
-    def direction(self, moved: Array, dy: Array) -> float:
-        """Completes dy, and du from the rows' new values. Gives the steepest relative fall."""
-        return _direction(self.starts, self.u, self.y, self.w, moved, self.du, dy)
-
-    def gap(self, dy: Array, length: float) -> float:
-        rows = slice(self.starts[0], self.starts[-1])
-        products = (self.u[rows] + length * self.du[rows]) @ (self.y[rows] + length * dy[rows])
-        return max(float(products - 2 * self._floors.sum()), DEPTH * float(self._floors.sum()))
-
-    def aim(self, dy: Array, mu: float, trust: float) -> None:
-        _aim(
-            self.starts,
-            self.y,
-            self.w,
-            self.eta,
-            self.du,
-            dy,
-            np.maximum(mu, self._floors),
-            trust,
-            self.target,
-            np.empty((3, len(dy))),
-        )
-
-    def move(self, length: float) -> None:
-        self._before = self.u.copy(), self.y.copy()
-        self.u += length * self.du
-
-    def assign_roles(self, free: Array) -> None:
-        """Of an eigenvalue of u and its partner in y, the one that fell faster tends to zero."""
-        now, before = (
-            (self._eigenvalues(self.u), self._eigenvalues(self.y)),
-            map(self._eigenvalues, self._before),
-        )
-        (u_least, u_most), (y_least, y_most) = (new / old for new, old in zip(now, before, strict=True))
-        free[self.starts[0] :] = np.repeat(u_most < y_least, np.diff(self.starts))
-        free[self.starts[:-1]] |= (u_least < y_most) | (now[0][0] < 100 * DEPTH * now[0][1])
-
-    def _eigenvalues(self, v: Array) -> Array:
-        heads, squares = self.starts[:-1], v[: self.starts[-1]] ** 2
-        squares[heads] = 0.0
-        tails = np.sqrt(np.add.reduceat(squares, heads))
-        return np.array([v[heads] - tails, v[heads] + tails])
+def assign_roles(cones: Cones, y: Array, free: Array) -> None:
+    """Of an eigenvalue of u and its partner in y, the one that fell faster tends to zero."""
+    starts, lines = cones
+    points = np.array([lines[_U], y, lines[_LAST_U], lines[_LAST_Y]])
+    heads, points[:, starts[:-1]] = points[:, starts[:-1]], 0.0
+    tails = np.sqrt(np.add.reduceat(points**2, starts[:-1], axis=1))
+    least, most = heads - tails, heads + tails
+    (u_least, y_least), (u_most, y_most) = least[:2] / least[2:], most[:2] / most[2:]
+    free[starts[0] :] = np.repeat(u_most < y_least, np.diff(starts))
+    free[starts[:-1]] |= (u_least < y_most) | (least[0] < 100 * DEPTH * most[0])
 
 
 class Linearisation:
@@ -100,7 +61,10 @@ class Linearisation:
         pieces, self._margins = np.empty((3, len(b))), problem.margins + np.zeros(len(problem.cones))
         pieces[:, : len(problem.low)] = problem.low, problem.high, problem.softness
         _linearise(self._starts, guess.x, A, b, pieces, y, free, self._normals, self._margins)
-        self.problem = problem._replace(A=A, b=b, low=pieces[0], high=pieces[1], softness=pieces[2])
+        low, high, softness = pieces
+        self.problem = problem._replace(
+            A=A, b=b, low=low, high=high, softness=softness, cones=problem.cones[:0]
+        )
         self.guess = guess._replace(y=y, free=free)
 
     def lifted(self, found: Solution) -> Solution:
@@ -133,28 +97,35 @@ def _hyperbolic_norm(v: Array, first: int, last: int) -> float:
 
 
 @kernel
-def _scale(starts: Array, u: Array, y: Array, w: Array, eta: Array, A: Array, weights: Array) -> None:
-    for k in range(len(eta)):
+def scale(cones: Cones, y: Array, A: Array, At: Array, weights: Array) -> None:
+    starts, lines = cones
+    u, w = lines[_U], lines[_W]
+    for k in range(len(starts) - 1):
         first, last, extra = starts[k], starts[k + 1], starts[-1] + k
         of_u, of_y = _hyperbolic_norm(u, first, last), _hyperbolic_norm(y, first, last)
         gamma = math.sqrt(2 + 2 * (u[first] * y[first] + _tail_dot(u, y, first, last)) / (of_u * of_y))
-        eta[k], weights[extra] = math.sqrt(of_u / of_y), 2 * of_y / of_u
+        lines[_ETA, first], lines[_FLOOR, first] = math.sqrt(of_u / of_y), DEPTH * u[first] * y[first]
+        weights[extra] = 2 * of_y / of_u
         for j in range(A.shape[1]):
             A[extra, j] = 0.0
         for i in range(first, last):
             sign = 1.0 if i == first else -1.0
             w[i], weights[i] = (u[i] / of_u + sign * y[i] / of_y) / gamma, -sign * of_y / of_u
+            lines[_TARGET, i] = 0.0
             for j in range(A.shape[1]):
                 A[extra, j] += sign * w[i] * A[i, j]
+        for j in range(A.shape[1]):
+            At[j, extra] = A[extra, j]
 
 
 @kernel
-def _residuals(starts: Array, w: Array, s: Array, target: Array, r: Array) -> None:
+def residuals(cones: Cones, s: Array, r: Array) -> None:
+    starts, lines = cones
     for k in range(len(starts) - 1):
         first, last = starts[k], starts[k + 1]
         for i in range(first, last):
-            r[i] = s[i] + target[i]
-        r[starts[-1] + k] = w[first] * r[first] - _tail_dot(w, r, first, last)
+            r[i] = s[i] + lines[_TARGET, i]
+        r[starts[-1] + k] = lines[_W, first] * r[first] - _tail_dot(lines[_W], r, first, last)
 
 
 @kernel
@@ -169,15 +140,36 @@ def _steepest(v: Array, dv: Array, first: int, last: int) -> float:
 
 
 @kernel
-def _direction(starts: Array, u: Array, y: Array, w: Array, moved: Array, du: Array, dy: Array) -> float:
-    steepest = 0.0
+def direction(cones: Cones, y: Array, s: Array, ds: Array, dy: Array) -> float:
+    """Completes dy, and writes du. Gives the steepest relative fall."""
+    starts, lines = cones
+    u, w, du, steepest = lines[_U], lines[_W], lines[_DU], 0.0
     for k in range(len(starts) - 1):
         first, last = starts[k], starts[k + 1]
         for i in range(first, last):
             dy[i] += (w[i] if i == first else -w[i]) * dy[starts[-1] + k]
-            du[i] = -moved[i] - u[i]
+            du[i] = -s[i] - ds[i] - u[i]
         steepest = min(steepest, _steepest(u, du, first, last), _steepest(y, dy, first, last))
     return steepest
+
+
+@kernel
+def gap(cones: Cones, y: Array, dy: Array, length: float) -> float:
+    starts, lines = cones
+    products = floors = 0.0
+    for i in range(starts[0], starts[-1]):
+        products += (lines[_U, i] + length * lines[_DU, i]) * (y[i] + length * dy[i])
+        floors += lines[_FLOOR, i]
+    return max(products - 2 * floors, DEPTH * floors)
+
+
+@kernel
+def move(cones: Cones, y: Array, length: float) -> None:
+    """Before y moves."""
+    starts, lines = cones
+    for i in range(starts[0], starts[-1]):
+        lines[_LAST_U, i], lines[_LAST_Y, i] = lines[_U, i], y[i]
+        lines[_U, i] += length * lines[_DU, i]
 
 
 @kernel
@@ -191,33 +183,23 @@ def _times_scaling(w: Array, factor: float, sign: float, v: Array, out: Array, f
 
 
 @kernel
-def _aim(
-    starts: Array,
-    y: Array,
-    w: Array,
-    eta: Array,
-    du: Array,
-    dy: Array,
-    mu: Array,
-    trust: float,
-    target: Array,
-    work: Array,
-) -> None:
+def aim(cones: Cones, y: Array, dy: Array, mu: float, trust: float) -> None:
     """target = W·(λ⁻¹ ∘ (μe − trust·(W⁻¹du) ∘ (W·dy))), with λ = Wy and ∘ the Jordan product."""
-    point, a, b = work[0], work[1], work[2]
-    for k in range(len(eta)):
-        first, last = starts[k], starts[k + 1]
-        _times_scaling(w, eta[k], 1.0, y, point, first, last)
-        _times_scaling(w, 1 / eta[k], -1.0, du, a, first, last)
-        _times_scaling(w, eta[k], 1.0, dy, b, first, last)
-        head = mu[k] - trust * (a[first] * b[first] + _tail_dot(a, b, first, last))
+    starts, lines = cones
+    w, point, a, b = lines[_W], lines[_POINT], lines[_LEFT], lines[_RIGHT]
+    for k in range(len(starts) - 1):
+        first, last, eta = starts[k], starts[k + 1], lines[_ETA, starts[k]]
+        _times_scaling(w, eta, 1.0, y, point, first, last)
+        _times_scaling(w, 1 / eta, -1.0, lines[_DU], a, first, last)
+        _times_scaling(w, eta, 1.0, dy, b, first, last)
+        head = max(mu, lines[_FLOOR, first]) - trust * (a[first] * b[first] + _tail_dot(a, b, first, last))
         for i in range(first + 1, last):
             a[i] = -trust * (a[first] * b[i] + b[first] * a[i])
         a[first] = point[first] * head - _tail_dot(point, a, first, last)
         a[first] /= _hyperbolic_norm(point, first, last) ** 2
         for i in range(first + 1, last):
             a[i] = (a[i] - a[first] * point[i]) / point[first]
-        _times_scaling(w, eta[k], 1.0, a, target, first, last)
+        _times_scaling(w, eta, 1.0, a, lines[_TARGET], first, last)
 
 
 @kernel

@@ -74,6 +74,8 @@ class Guess(NamedTuple):
     free: Array
     is_close: bool  # so that its active set is worth a try
     distance: float | None  # that x may have to move, in `units`
+    barrier: float | None = None  # the μ to start at
+    enough: Quality = Quality.EXACT  # for its active set, where cones take several steps to meet
 
 
 SmallSolver = Callable[[SmallProblem, Guess], Solution]

@@ -3,71 +3,98 @@
 from __future__ import annotations
 
 import math
+from functools import cache
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
+from scipy.linalg.lapack import dgeqrf, dpotrf
 
 from convexlin.solvers.compiling import kernel
+from convexlin.solvers.data.gram import centred_gram
 from convexlin.solvers.data.row_kernels import dense_gram
-from convexlin.solvers.interior.problem import Array
+from convexlin.solvers.interior.problem import Array, SmallProblem
 
 LOST_PIVOT = 1e-14  # of its diagonal entry
 DEPENDENT = 1e-8  # the share of an equation that the earlier ones must leave
-GRAM_WORK = 40_000  # multiply-adds from which the blocked kernel repays its call
+SERIAL = 100  # variables, up to which threads gain nothing
+FEW_VARIABLES = 24  # up to here plain loops are quicker than calling the blocked kernel and LAPACK
 
-
-class Matrix:
-    """Dense rows, with their norms in the variables' units and the column of each that has only one."""
-
-    def __init__(self, A: Array, units: Array) -> None:
-        self.A, self.reach, self.lone = A, np.empty(len(A)), np.empty(len(A), np.int64)
-        self._long = np.empty(len(A), np.bool_)
-        _survey(A, units, self.reach, self.lone, self._long)
-
-    def add_gram(self, H: Array, weights: Array) -> None:
-        """H += Aᵀ·diag(weights)·A, in the lower triangle."""
-        if H.size * len(weights) > GRAM_WORK:
-            rows = np.flatnonzero(self._long & (weights > 0))
-            if H.size * len(rows) > GRAM_WORK:
-                H += dense_gram(self.A, rows, weights[rows], np.zeros(len(H)), np.ones(len(H)))[:-1, :-1]
-                weights = weights.copy()
-                weights[rows] = 0.0
-        _add_outer_products(H, self.A, weights)
+Factors = tuple[Array, Array, Array, Array]  # L, Q, R and the equations that were kept
+NO_ROWS = np.zeros(0, np.int64)
+_NO_EQUATIONS = np.zeros((0, 0)), np.zeros((0, 0)), NO_ROWS
 
 
 class NewtonSystem:
     """H·dx + Aᵀdy = −g, with dy = weights∘(A·dx + r) except in `equations`, where A·dx + r = 0.
 
-    The lower triangle of `normal` is H + Aᵀ·diag(weights)·A. A variable whose pivot is lost stays where it
-    is (Wright, 1999), and an equation that follows from earlier ones is left out.
+    A variable whose pivot is lost stays where it is (Wright, 1999), and an equation that follows from earlier
+    ones is left out. Each cone has one more row, which its scaling writes. `reach` has the rows' norms in the
+    variables' units, and `lone` the column of each row that has only one.
     """
 
-    def __init__(self, normal: Array, A: Array, weights: Array, equations: Array) -> None:
-        factor, failed = dpotrf(normal.T, clean=False)
-        L = factor.T
-        if failed or not _keeps_pivots(normal, L):
-            _cholesky(L := normal)
-        most = min(len(equations), len(L))
-        Q, R, kept = np.empty((most, len(L))), np.zeros((most, most)), np.empty(most, np.int64)
-        count = _orthogonalise(L, A, weights, equations, Q, R, kept) if most else 0
-        self._parts = A, weights, L, Q, R, kept[:count]
+    def __init__(self, problem: SmallProblem) -> None:
+        A, self.P = problem.A, problem.P
+        self.A = A = np.vstack([A, np.ones((len(problem.cones), len(self.P)))]) if len(problem.cones) else A
+        self.At, self.reach, self.lone = np.empty(A.shape[::-1]), np.empty(len(A)), np.empty(len(A), np.int64)
+        self._is_long = np.empty(len(A), np.bool_)
+        _survey(A, problem.units, self.At, self.reach, self.lone, self._is_long)
+        if len(problem.cones):
+            self._is_long[problem.cone_starts[:-1]] = False
+        self._long_rows = self._is_long.nonzero()[0]
 
-    def solve(self, g: Array, r: Array) -> tuple[Array, Array]:
-        dx, dy = -g, np.empty(len(r))
-        _solve(*self._parts, r, dx, dy, np.empty(len(g)))
-        return dx, dy
+    def factorise(self, H: Array, weights: Array, equations: Array, *, is_interior: bool) -> Factors:
+        """H is P, or P with a larger diagonal. The kept rows of A·L⁻ᵀ are RQ.
+
+        In the interior no weight is zero, and only those of the cones' first rows are negative.
+        """
+        if (size := len(H)) <= FEW_VARIABLES:
+            is_whole = _factorise(H, self.At, weights, L := np.empty((size, size)))
+        else:
+            rows = self._long_rows if is_interior else (self._is_long & (weights > 0)).nonzero()[0]
+            own = weights if len(rows) == len(weights) else weights[rows]
+            gram = (dense_gram if size <= SERIAL else centred_gram)(self.A, rows, own, *_as_given(size))
+            _assemble(H, gram, self.A, weights, self._is_long, normal := np.empty((size, size)))
+            factor, failed = dpotrf(normal.T, clean=False)
+            if not (is_whole := not failed and _keeps_pivots(normal, L := factor.T)):
+                _cholesky(L := normal)
+        if not is_whole and self._has_ridge and weights.min() >= 0:
+            L = _by_qr(self.A, weights, H.diagonal())
+        if not (most := min(len(equations), size)):
+            return L, *_NO_EQUATIONS
+        Q, R, kept = np.empty((most, size)), np.zeros((most, most)), np.empty(most, np.int64)
+        return L, Q, R, kept[: _orthogonalise(L, self.A, weights, equations, Q, R, kept)]
+
+    @property
+    def _has_ridge(self) -> bool:
+        """A diagonal P that holds every variable, or all but an intercept."""
+        held = np.count_nonzero(self.P.diagonal())
+        return bool(np.count_nonzero(self.P) == held >= max(len(self.P) - 1, 1))
+
+
+@cache
+def _as_given(size: int) -> tuple[Array, Array]:
+    """The centre and the factors that leave rows as they are."""
+    return np.zeros(size), np.ones(size)
+
+
+def _by_qr(A: Array, weights: Array, ridge: Array) -> Array:
+    """Where a few rows outweigh a ridge so far that their product loses it. QR, heaviest first, does not."""
+    rows = np.argsort(-weights * np.abs(A).max(axis=1) ** 2)[: np.count_nonzero(weights)]
+    scaled = A[rows] * np.sqrt(weights[rows, None])
+    stacked = np.vstack([scaled, np.diag(np.sqrt(np.where(scaled.any(axis=0) | (ridge > 0), ridge, 1e300)))])
+    return np.ascontiguousarray(dgeqrf(stacked, lwork=64 * len(ridge))[0][: len(ridge)].T)
 
 
 @kernel
-def _survey(A: Array, units: Array, reach: Array, lone: Array, long: Array) -> None:
+def _survey(A: Array, units: Array, At: Array, reach: Array, lone: Array, is_long: Array) -> None:
     for i in range(len(A)):
         square, count, place = 0.0, 0, 0
         for j in range(len(units)):
+            At[j, i] = A[i, j]
             square += (A[i, j] * units[j]) ** 2
             count += A[i, j] != 0
             place += j * (A[i, j] != 0)
         reach[i] = math.sqrt(square) if square > 0 else 1.0
-        lone[i], long[i] = place if count == 1 else -1, 8 * count > len(units) + 8
+        lone[i], is_long[i] = place if count == 1 else -1, 8 * count > len(units) + 8
 
 
 @kernel
@@ -85,13 +112,28 @@ def _add(out: Array, factor: float, a: Array, length: int) -> None:
 
 
 @kernel
-def _add_outer_products(H: Array, A: Array, weights: Array) -> None:
+def _factorise(H: Array, At: Array, weights: Array, L: Array) -> bool:
+    for j in range(len(H)):
+        for k in range(j + 1):
+            total = H[j, k]
+            for i in range(len(weights)):
+                total += weights[i] * At[j, i] * At[k, i]
+            L[j, k] = total
+    return _cholesky(L)
+
+
+@kernel
+def _assemble(H: Array, gram: Array, A: Array, weights: Array, is_long: Array, normal: Array) -> None:
+    """H, the blocked kernel's sum, and the rows that it left out, in the lower triangle."""
+    for j in range(len(H)):
+        for k in range(len(H)):
+            normal[j, k] = H[j, k] + gram[j, k]
     for i in range(len(A)):
-        for j in range(len(H) if weights[i] != 0 else 0):
+        for j in range(len(H) if weights[i] != 0 and not is_long[i] else 0):
             if A[i, j] != 0:
                 factor = weights[i] * A[i, j]
                 for k in range(j + 1):
-                    H[j, k] += factor * A[i, k]
+                    normal[j, k] += factor * A[i, k]
 
 
 @kernel
@@ -120,11 +162,22 @@ def _backward(L: Array, v: Array, length: int) -> None:
 
 
 @kernel
-def _cholesky(H: Array) -> None:
+def _cholesky(H: Array) -> bool:
+    """In place. Says whether every pivot was kept."""
+    is_whole = True
     for j in range(len(H)):
-        _forward(H, H[j], j)
-        pivot = H[j, j] - _dot(H[j], H[j], j)
-        H[j, j] = math.sqrt(pivot) if pivot > LOST_PIVOT * H[j, j] else 1e150
+        whole = H[j, j]
+        for k in range(j + 1):
+            total = H[j, k]
+            for t in range(k):
+                total -= H[j, t] * H[k, t]
+            if k < j:
+                H[j, k] = total / H[k, k]
+            elif total > LOST_PIVOT * whole:
+                H[j, j] = math.sqrt(total)
+            else:
+                H[j, j], is_whole = 1e150, False
+    return is_whole
 
 
 @kernel
@@ -160,39 +213,46 @@ def _orthogonalise(
 
 
 @kernel
-def _solve(
-    A: Array,
-    weights: Array,
-    L: Array,
-    Q: Array,
-    R: Array,
-    kept: Array,
-    r: Array,
-    dx: Array,
-    dy: Array,
-    e: Array,
+def solve(
+    At: Array, weights: Array, factors: Factors, g: Array, r: Array, dx: Array, dy: Array, ds: Array
 ) -> None:
-    """dx comes in as −g."""
-    size, count = len(L), len(kept)
-    for i in range(len(A)):
-        factor = weights[i] * r[i]
-        if factor != 0:
-            for j in range(size):
-                dx[j] -= factor * A[i, j]
+    """Writes dx, dy and ds = A·dx."""
+    L, Q, R, kept = factors
+    size, count, e = len(L), len(kept), ds  # whose first entries are not needed yet
+    for i in range(len(r)):
+        dy[i] = weights[i] * r[i]
+    for j in range(size):
+        total = -g[j]
+        for i in range(len(r)):
+            total -= At[j, i] * dy[i]
+        dx[j] = total
     _forward(L, dx, size)
     for k in range(count):
         e[k] = r[kept[k]]
     _forward(R, e, count)
     for k in range(count):
-        e[k] += _dot(Q[k], dx, size)
-        _add(dx, -e[k], Q[k], size)
+        total = e[k]
+        for j in range(size):
+            total += Q[k, j] * dx[j]
+        for j in range(size):
+            dx[j] -= total * Q[k, j]
+        e[k] = total
     _backward(R, e, count)
     _backward(L, dx, size)
-    for i in range(len(A)):
-        total = r[i]
-        if weights[i] != 0:
-            for j in range(size):
-                total += A[i, j] * dx[j]
-        dy[i] = weights[i] * total
+    for i in range(len(r)):
+        dy[i] = 0.0
     for k in range(count):
-        dy[kept[k]] += e[k]
+        dy[kept[k]] = e[k]
+    multiply(At, dx, ds)
+    for i in range(len(r)):
+        dy[i] += weights[i] * (ds[i] + r[i])
+
+
+@kernel
+def multiply(At: Array, x: Array, out: Array) -> None:
+    for i in range(len(out)):
+        out[i] = 0.0
+    for j in range(len(x)):
+        coefficient = x[j]
+        for i in range(len(out)):
+            out[i] += At[j, i] * coefficient

@@ -1,18 +1,21 @@
-"""A linear SVM small enough to hold dense: hard margins and their infeasibility, over the interior point."""
+"""A linear SVM as a `SmallProblem` in x = (w, b), with s = target − margin and α as its multipliers."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from convexlin.solvers.compiling import kernel as compiled
-from convexlin.solvers.interior.farkas import farkas_weights
-from convexlin.solvers.svm.interior_point import PrimalDual, interior_point
-from convexlin.solvers.svm.solution import History, dual_bound, hinge_loss
+from convexlin.solvers.interior.farkas import farkas_ray
+from convexlin.solvers.interior.path import solve_small
+from convexlin.solvers.interior.problem import Guess, Quality, SmallProblem, Solution
+from convexlin.solvers.interior.system import NO_ROWS
+from convexlin.solvers.svm.solution import History, dual_bound
 from convexlin.solvers.threads import blas_for
+
+_UNLIMITED = 1e20  # as the distance to go: the penalty rules out a ray
 
 
 class Fit(NamedTuple):
@@ -23,6 +26,15 @@ class Fit(NamedTuple):
     alpha: np.ndarray
     infeasible: bool = False
     scores: np.ndarray | None = None  # of w, where the method has them
+
+
+def penalty(features: int, squares: np.ndarray) -> SmallProblem:
+    """½‖w‖² with no rows yet, for data whose columns have these mean squares."""
+    size, none = len(squares), np.zeros(0)
+    P, zeros = np.zeros((size, size)), np.zeros(size)
+    P.ravel()[: features * (size + 1) : size + 1] = 1.0
+    units = (squares + (squares == 0)) ** -0.5
+    return SmallProblem(P, zeros, zeros, np.zeros((0, size)), none, none, none, none, NO_ROWS, units, zeros)
 
 
 def solve_dense(
@@ -36,82 +48,79 @@ def solve_dense(
 ) -> Fit:
     """Solve for positive costs. `start` is w, b and the barrier's weight to begin at."""
     n, d = X.shape
-    A = np.empty((d + intercept, n))
-    np.multiply(X.T, y, out=A[:d])
-    A[d:] = y
-    v = np.zeros(len(A))
+    A, (b, zeros), x = np.ones((n, d + intercept)), np.zeros((2, n)), np.zeros(d + intercept)
+    A[:, :d], b[:] = X, targets
+    A *= -y[:, None]
     if start is not None:
-        v[:d], v[d:] = start[:2]
+        x[:d], x[d:] = start[:2]
+    P, *_, cones, units, q_sizes, _ = penalty(d, np.einsum("ij,ij->j", A, A) / n)
+    problem = SmallProblem(P, P @ x, x, A, b, zeros, costs, zeros, cones, units, q_sizes)
     steps: History = []
 
-    def observe(v: np.ndarray, alpha: np.ndarray, margins: np.ndarray) -> None:
-        steps.append(_bounds(A, y, costs, d, v, alpha, margins))
+    def observe(At: np.ndarray, x: np.ndarray, alpha: np.ndarray, s: np.ndarray) -> None:
+        steps.append(_bounds(At, y, costs, d, x, alpha, s))
 
-    def attempt(capped: np.ndarray, v: np.ndarray, mu: float) -> PrimalDual:
-        steps.clear()
-        with blas_for(len(A)):
-            return interior_point(A, capped, targets, d, v, mu, None if history is None else observe)
-
-    if math.isfinite(largest := float(costs.max())):
-        v, alpha, _ = attempt(costs, v, largest if start is None else start[2])
-    else:
-        v, alpha, ray = _hard_margin(A, costs, targets, d, attempt)
-        if ray is not None:
-            return Fit(np.zeros(d), 0.0, ray, infeasible=True)
+    guess = Guess(zeros, zeros, False, None, None if start is None else start[2])
+    found = solve_hinges(problem, guess, None if history is None else observe)
+    if found.quality == Quality.FAILED:
+        return Fit(np.zeros(d), 0.0, 2 * found.y, infeasible=True)
     if history is not None:
-        history += steps
-    return Fit(v[:d], float(v[d]) if intercept else 0.0, alpha)
+        history += steps[-found.iterations :]
+    return Fit(found.x[:d], float(found.x[d]) if intercept else 0.0, found.y)
 
 
-def _hard_margin(
-    A: np.ndarray,
-    costs: np.ndarray,
-    targets: np.ndarray | float,
-    d: int,
-    attempt: Callable[[np.ndarray, np.ndarray, float], PrimalDual],
-) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-    """A finite cost that no multiplier reaches gives the hard margin; one that is reached suggests a ray."""
-    hard = np.isinf(costs)
-    sizes = np.abs(A).max(axis=1)
-    smallest = min((size for size in sizes[:d] if size > 0), default=1.0)
-    cap = max(1e4 / max(smallest, 1e-100) ** 2, 10 * costs[~hard].sum())
-    ray = None
+def solve_hinges(problem: SmallProblem, guess: Guess, observe: Callable[..., None] | None = None) -> Solution:
+    """`solve_small`, with each multiplier that is not free on its bound. If it fails, y is a Farkas ray.
+
+    A finite cost that no multiplier reaches gives the hard margin; one that is reached suggests a ray.
+    """
+
+    def attempt(own: SmallProblem, barrier: float) -> Solution:
+        with blas_for(len(own.q)):
+            found = solve_small(own, Guess(guess.y, guess.free, False, _UNLIMITED, barrier), observe)
+        if found.quality == Quality.EXACT:
+            return found
+        ends = np.where(found.y - own.low < own.high - found.y, own.low, own.high)
+        is_held = ~found.free & (np.abs(found.y - ends) <= 1e-9 * np.abs(found.y).sum())
+        y = np.clip(np.where(is_held, ends, found.y), own.low, own.high)
+        return found._replace(y=y, quality=Quality.NEAR)
+
+    A, costs = problem.A, problem.high - problem.low
+    if (largest := float(costs.max())) < np.inf:
+        return attempt(problem, guess.barrier or largest)
+    hard, sizes = costs == np.inf, np.abs(A).max(axis=0)[problem.P.diagonal() > 0]
+    cap = max(1e4 / max(min(sizes[sizes > 0], default=1.0), 1e-100) ** 2, 10 * costs[~hard].sum())
+    problem, ray = problem._replace(q=0 * problem.q, centre=0 * problem.q), None
     for count in range(5):
-        v, alpha, _ = attempt(np.minimum(costs, cap), np.zeros(len(A)), cap)
-        if (targets - v @ A)[hard].max() < 1e-3 and alpha[hard].max() < cap:
-            return v, alpha, None
-        if count == 0 and (weights := farkas_weights(-A.T[hard], np.ones(hard.sum()))) is not None:
-            ray = np.zeros(len(hard))
-            ray[hard] = 2 * weights
-            # One outlier in a column can hide a real gap there, which this stricter test would notice.
-            if (np.abs(A @ ray) <= 1e-12 * (np.abs(A) @ ray)).all():
-                break
+        found = attempt(
+            problem._replace(low=np.maximum(problem.low, -cap), high=np.minimum(problem.high, cap)), cap
+        )
+        excess = (A @ found.x + problem.b) * np.where(problem.high > 0, 1, -1)
+        if excess[hard].max() < 1e-3 and np.abs(found.y[hard]).max() < cap:
+            return found
+        # One outlier in a column can hide a real gap there, which this stricter test would notice.
+        ray = ray if count else farkas_ray(problem)
+        if ray is not None and (np.abs(ray @ A) <= 1e-12 * (np.abs(ray) @ np.abs(A))).all():
+            break
         cap *= 1e6
-    return v, alpha, ray
+    return found if ray is None else found._replace(y=ray, quality=Quality.FAILED)
 
 
 @compiled
 def _bounds(
-    A: np.ndarray,
-    y: np.ndarray,
-    costs: np.ndarray,
-    d: int,
-    v: np.ndarray,
-    alpha: np.ndarray,
-    margins: np.ndarray,
+    At: np.ndarray, y: np.ndarray, costs: np.ndarray, d: int, x: np.ndarray, alpha: np.ndarray, s: np.ndarray
 ) -> tuple[float, float]:
     """The primal value of an iterate, and the dual value once its heavier class is scaled down to balance."""
-    positive = negative = 0.0
+    positive = negative = primal = square = 0.0
     for i in range(len(y)):
         positive += alpha[i] if y[i] > 0 else 0.0
         negative += alpha[i] if y[i] < 0 else 0.0
-    up = negative / positive if len(v) > d and positive > negative else 1.0
-    down = positive / negative if len(v) > d and negative > positive else 1.0
-    primal, square = hinge_loss(margins, costs), 0.0
+        primal += costs[i] * s[i] if s[i] > 0 else 0.0
+    up = negative / positive if len(x) > d and positive > negative else 1.0
+    down = positive / negative if len(x) > d and negative > positive else 1.0
     for j in range(d):
         dual_w = 0.0
         for i in range(len(y)):
-            dual_w += A[j, i] * alpha[i] * (up if y[i] > 0 else down)
-        primal += 0.5 * v[j] * v[j]
-        square += dual_w * dual_w
+            dual_w += At[j, i] * alpha[i] * (up if y[i] > 0 else down)
+        primal, square = primal + x[j] ** 2 / 2, square + dual_w**2
     return primal, dual_bound(up * positive + down * negative, square)

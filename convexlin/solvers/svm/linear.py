@@ -13,7 +13,6 @@ from convexlin.blas import serial_blas
 from convexlin.inputs.arrays import Matrix, as_dense, canonical_csr
 from convexlin.inputs.kernels import Kernel
 from convexlin.solvers.interior.band import band_size
-from convexlin.solvers.svm.band import solve_by_bands
 from convexlin.solvers.svm.coordinate import coordinate_ascent
 from convexlin.solvers.svm.dense import Fit, solve_dense
 from convexlin.solvers.svm.kernel import solve_kernel_svm
@@ -32,6 +31,7 @@ from convexlin.solvers.svm.solution import (
     relative_gap,
     spread,
 )
+from convexlin.solvers.svm.tall import solve_tall
 
 _FEW_FEATURES = 100  # up to here a Newton step is cheap however few the rows are
 _MANY_FEATURES = 300  # from here BLAS gains from its threads, and sparse data from coordinate ascent
@@ -56,7 +56,7 @@ def solve_linear_svm(
     `start` is the solution for the same rows at other costs, or its w and b.
     """
     X = canonical_csr(X) if sparse.issparse(X) else np.asarray(X, dtype=float)
-    y, costs = np.array(y, dtype=float), np.array(costs, dtype=float)
+    y, costs = _own(y), _own(costs)
     present = None if costs.all() else np.flatnonzero(costs)
     size = len(y)
     if present is not None:
@@ -68,13 +68,20 @@ def solve_linear_svm(
     if isinstance(guess, SVMSolution):
         guess = None if guess.w is None or guess.ray is not None else (guess.w, guess.b)
     solutions = []
-    with serial_blas() if min(X.shape) < _MANY_FEATURES else nullcontext():
+    is_small = X.shape[0] <= 10_000 and X.shape[1] <= 40  # then no product wakes BLAS's threads
+    with serial_blas() if min(X.shape) < _MANY_FEATURES and not is_small else nullcontext():
         for rows, fit, history in _attempts(X, y, costs, intercept, tol, guess):
             solutions.append(certify(rows, y, costs, intercept, tol, fit, history))
             if solutions[-1].relative_gap <= max(tol, _GOOD_ENOUGH) or fit.infeasible:
                 break
     best = min(solutions, key=lambda solution: (solution.ray is None, solution.relative_gap))
     return best if present is None else spread(best, present, size)
+
+
+def _own(values: np.ndarray) -> np.ndarray:
+    """In the one type that the kernels are compiled for."""
+    values = np.ascontiguousarray(values, dtype=float)
+    return values if values.flags.writeable else values.copy()
 
 
 def _attempts(
@@ -97,8 +104,8 @@ def _attempts(
         if near and intercept:
             yield from _through_gram(rows, y, costs, tol, fit.alpha)
     if d <= _MOST_FEATURES and n > 4 * band_size(d):
-        streamed = StreamedRows(X, intercept)
-        yield streamed, solve_by_bands(streamed, y, costs, guess, history), history
+        streamed = StreamedRows(X, y, intercept)
+        yield streamed, solve_tall(streamed, y, costs, guess, history), history
         if n * d > _DENSE_ENTRIES // 10:
             return
     narrow = d <= min(max(n, _FEW_FEATURES), _MOST_FEATURES)

@@ -56,7 +56,8 @@ def spread(solution: SVMSolution, rows: np.ndarray, size: int) -> SVMSolution:
 
 def box(y: np.ndarray, costs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The bounds on β = y∘α."""
-    return np.where(y > 0, 0.0, -costs), np.where(y > 0, costs, 0.0)
+    bounds = y * costs  # np.where is several times slower on labels in random order
+    return np.minimum(bounds, 0.0), np.maximum(bounds, 0.0)
 
 
 def relative_gap(primal: float, dual: float) -> float:

@@ -106,17 +106,21 @@ class Boxed:
         (low, high, softness), count = self.coefficients.shapes(self.rows), len(A)
         limits = np.concatenate([-low, high])
         sides, data = np.flatnonzero(limits < np.inf), np.negative(A.T, order="C")
-        alpha, moving = self.lower.copy(), self.lower < self.upper
+        alpha, moving = (
+            np.clip(0.0, self.lower, self.upper),
+            self.lower < self.upper,
+        )  # the band counts from here
+        lower, upper, cost = self.lower - alpha, self.upper - alpha, self.cost + self.curvature * alpha
         kinds = 2 * (self.curvature > 0) + (self.upper - self.lower < np.inf)
         groups = [own for kind in range(4) if len(own := np.flatnonzero(moving & (kinds == kind)))]
         blocks = [
             Block(
-                Scores.of(data if len(own) == len(data) else data[own], -self.cost[own]),
-                Piecewise(self.lower[own], self.upper[own], self.curvature[own]),
+                Scores.of(data if len(own) == len(data) else data[own], -cost[own]),
+                Piecewise(lower[own], upper[own], self.curvature[own]),
             )
             for own in groups
         ]
-        q, zeros = alpha[~moving] @ data[~moving] - self.coefficients.offset[self.rows], np.zeros(len(sides))
+        q, zeros = alpha @ data - self.coefficients.offset[self.rows], np.zeros(len(sides))
         bounds = (
             np.vstack([-np.eye(count), np.eye(count)])[sides],
             -limits[sides],
@@ -128,8 +132,8 @@ class Boxed:
         if (found := RowSolver(small, blocks).solve(tol)) is None:
             return None
         for own, multipliers in zip(groups, found.multipliers, strict=True):
-            alpha[own] = multipliers
-        return alpha, found.x, found.iterations
+            alpha[own] += multipliers
+        return np.clip(alpha, self.lower, self.upper), found.x, found.iterations
 
 
 def match(coefficients: Coefficients) -> Boxed | None:
