@@ -10,7 +10,7 @@ import numpy as np
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite
 from convexlin.duality.certify.perturbation import can_be_met, slack_entries, with_lost_terms
-from convexlin.duality.certify.tolerances import EPSILON, LOST, WIDENING, rounding
+from convexlin.duality.certify.tolerances import EPSILON, LOST, UNDERFLOW, WIDENING, rounding
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import join
 from convexlin.duality.program.program import Program
@@ -50,7 +50,8 @@ class PrimalPoint:
             rows[term.rows] = term.arguments.magnitude(columns)
             slopes = term.rule.steepness(term.of(self.rows), rounding(program.width) * term.of(rows))
             steepness[term.rows] = slopes.ravel()
-            columns[term.outputs] += np.where(term.of(rows) > 0, slopes * term.of(rows), 0).sum(axis=1)
+            inherited = slopes * term.of(rows) + UNDERFLOW * term.rule.curved
+            columns[term.outputs] += np.where(term.of(rows) > 0, inherited, 0).sum(axis=1)
         for r in program.constraints:
             rows[r.rows] = r.arguments.magnitude(columns)
         return rows, columns, steepness

@@ -465,3 +465,8 @@ def test_a_huge_multiplier_does_not_make_the_others_seem_unique():
     x, s = scalars("xs")
     report = cl.solve(minimum(x + 1e10 * s, x + s >= 1, 2 * x >= 2, s >= 0))
     assert report.multipliers_unique is False
+
+
+def test_a_value_that_underflows_is_not_an_upper_bound():
+    (x,) = scalars("x")
+    assert cl.solve(minimum(1e300 * cp.square(x), x >= 1e-170)).upper >= 1e-40
