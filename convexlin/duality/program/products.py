@@ -30,6 +30,7 @@ class Data:
 
     def __init__(self, matrix: Any) -> None:
         self.matrix, self._magnitude_uses = matrix, 0
+        self._last: tuple[Array, Array] | None = None  # the last product with the transpose, and its factor
 
     @cached_property
     def magnitude(self) -> Any:
@@ -45,6 +46,14 @@ class Data:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def transposed_times(self, columns: Array, magnitude: bool) -> Array:
+        """Dual points often differ in the rows of a penalty alone, so the last large product is kept."""
+        if magnitude or self.matrix.size < BLOCK_ENTRIES:
+            return self._transposed_times(columns, magnitude)
+        if (last := self._last) is None or not np.array_equal(last[1], columns):
+            self._last = last = self._transposed_times(columns, magnitude), columns.copy()
+        return last[0].copy()
+
+    def _transposed_times(self, columns: Array, magnitude: bool) -> Array:
         if sparse.issparse(self.matrix):
             return self._transposes[magnitude] @ columns
         return reduce(
