@@ -9,21 +9,21 @@ from typing import Any
 import cvxpy as cp
 
 from convexlin.cvxpy_internals import write_back
-from convexlin.duality.problem.labels import constraint_labels, variable_names
+from convexlin.duality.problem.labels import constraints_by_label, variables_by_name
 from convexlin.duality.report import Report, Status
 
 _STATUS = {Status.OPTIMAL: cp.OPTIMAL, Status.INFEASIBLE: cp.INFEASIBLE, Status.UNBOUNDED: cp.UNBOUNDED}
 
 
 def held_multipliers(problem: cp.Problem) -> dict[str, Any]:
-    labelled = zip(constraint_labels(problem), problem.constraints, strict=True)
+    labelled = constraints_by_label(problem).items()
     return {
         label: c.dual_value for label, c in labelled if all(d.value is not None for d in c.dual_variables)
     }
 
 
 def hold_multipliers(problem: cp.Problem, multipliers: Mapping[str, Any]) -> None:
-    for label, constraint in zip(constraint_labels(problem), problem.constraints, strict=True):
+    for label, constraint in constraints_by_label(problem).items():
         if label in multipliers:
             slots = constraint.dual_variables
             pieces = multipliers[label] if len(slots) > 1 else [multipliers[label]]
@@ -41,14 +41,8 @@ def write(
         problem,
         _STATUS.get(report.status, cp.OPTIMAL_INACCURATE if has_values else cp.SOLVER_ERROR),
         report.value,
-        {
-            x.id: values.get(name)
-            for name, x in zip(variable_names(problem), problem.variables(), strict=True)
-        },
-        {
-            c.id: multipliers.get(label)
-            for label, c in zip(constraint_labels(problem), problem.constraints, strict=True)
-        },
+        {x.id: values.get(name) for name, x in variables_by_name(problem).items()},
+        {c.id: multipliers.get(label) for label, c in constraints_by_label(problem).items()},
         str(report.solver),
         time.perf_counter() - start,
         iterations,

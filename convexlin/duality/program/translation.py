@@ -11,7 +11,7 @@ import cvxpy as cp
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from convexlin.cvxpy_internals import values_preserved
+from convexlin.cvxpy_internals import leaf_value, values_preserved
 from convexlin.duality.problem.infinite_bounds import INFINITE_DATA
 from convexlin.duality.problem.labels import unique
 from convexlin.duality.program.affine import Array
@@ -150,8 +150,7 @@ class Translation:
 
 
 def held_value(variable: cp.Variable) -> Array | None:
-    value = variable.value if variable.sparse_idx is None else variable.value_sparse
-    if value is None:
+    if (value := leaf_value(variable)) is None:
         return None
     return np.asarray(as_dense(value), dtype=float).reshape(variable.shape)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import numpy as np
 from scipy import linalg, sparse
 
+from convexlin.duality.certify.tolerances import EPSILON
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import Entries
 from convexlin.solvers.general.kkt import factored
@@ -16,7 +17,7 @@ REGULARISATION = 1e-8
 REFINEMENTS = 12
 BLAS_ADVANTAGE = 40  # operations that LAPACK does in the time that the sparse factorisation does one
 SPARSE_OVERHEAD = 1e6
-RANK_CUT = 4 * np.finfo(float).eps
+RANK_CUT = 4 * EPSILON
 DENSE_WORK = 4e9  # the most rows × columns² for which an orthogonal factorisation is worth trying
 
 

@@ -110,7 +110,7 @@ class Search:
         return self.certificates()
 
     def take_hints(self) -> None:
-        """What a solver left besides a pair. A direction waits until there is a point to start from."""
+        """What a solver left besides a pair. With no point yet, a later step finds a sparser direction."""
         program, own, hints = self.program, self.refinement, self.refinement.hints
         if hints.farkas is not None and self.found.farkas_ray is None:
             self.proposed_ray = ray = DualPoint(program.without_objective, 0 * program.offset, hints.farkas)
@@ -118,12 +118,12 @@ class Search:
                 self.note(farkas_ray=ray.state)
         if hints.interior is not None:
             own.offer(PrimalPoint(program, hints.interior))
-        hints.farkas = hints.interior = None
-        while own.point is not None and hints.directions and self.found.ray is None:
-            before, self.found = self.found, replace(self.found, ray=hints.directions.pop(0))
-            if self.facts.ray is None:
-                self.found = before
-            self._follow_ray()
+        for direction in hints.directions if own.point else ():
+            if self.found.ray is None:
+                before, self.found = self.found, replace(self.found, ray=direction)
+                self.found = before if self.facts.ray is None else self.found
+                self._follow_ray()
+        hints.farkas, hints.interior, hints.directions = None, None, []
 
     def take_ray(self, ray: Array | None) -> None:
         if ray is not None:
