@@ -17,7 +17,7 @@ SPECIALISED_TOL = 1e-12
 def start_specialised(structure: Structure, search: Search) -> None:
     refinement, hints = search.refinement, search.refinement.hints
     answer = structure.solve(min(SPECIALISED_TOL, refinement.tol), hints.previous)
-    refinement.iterations += answer.iterations
+    refinement.solver, refinement.iterations = structure.solver, refinement.iterations + answer.iterations
     hints.held = answer.hints.held
     hints.directions += answer.hints.directions
     hints.interior = hints.interior if answer.hints.interior is None else answer.hints.interior

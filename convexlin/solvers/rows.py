@@ -5,18 +5,24 @@ Smooth losses go to the proximal Newton method. Kinks and constraint rows go to 
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from convexlin.solvers.data.scores import Scores
 from convexlin.solvers.interior.band import Band, BandedRows, band_size, least
 from convexlin.solvers.interior.path import solve_small
-from convexlin.solvers.interior.problem import Array, Quality, SmallProblem, SmallSolver
+from convexlin.solvers.interior.problem import Array, Quality, SmallProblem, SmallSolver, Solution
 from convexlin.solvers.interior.smoothing import Smoothing
 from convexlin.solvers.losses.piecewise import Piecewise
 from convexlin.solvers.losses.smooth import Loss
-from convexlin.solvers.newton.proximal import ProximalNewton
+from convexlin.solvers.newton.objective import Point
+from convexlin.solvers.newton.proximal import minimise
+from convexlin.solvers.newton.steps import DirectSteps
+from convexlin.solvers.newton.sums import BlockSum
+from convexlin.solvers.penalties.rest import ConvexRest
+
+MAX_STEPS = 120
 
 
 class Block(NamedTuple):
@@ -34,7 +40,7 @@ class RowSolution(NamedTuple):
 
 
 class RowSolver:
-    """`start` is the x of a problem much like this one."""
+    """`start` is the x of a problem much like this one. For the same `Scores`, `kept` holds its Hessian."""
 
     def __init__(
         self,
@@ -42,35 +48,37 @@ class RowSolver:
         blocks: list[Block],
         start: Array | None = None,
         solver: SmallSolver = solve_small,
+        kept: dict[Any, Any] | None = None,
     ) -> None:
         self.blocks, self.band = blocks, Band(small._replace(units=_units(small, blocks)), solver)
         self.x, self.is_near = np.zeros(len(small.q)) if start is None else start, start is not None
         self.size, self.steps = band_size(len(small.q)), 0
-        self.smooth = {k: block.scores(self.x) for k, block in enumerate(blocks)}  # each one's rows at x
         self.banded: dict[int, BandedRows] = {}
-        self.newton: ProximalNewton | None = None
+        self.point: Point | None = None  # the smooth blocks at the last answer
+        self.kept = {} if kept is None else kept
         pieces = {k: block.loss for k, block in enumerate(blocks) if isinstance(block.loss, Piecewise)}
         for k, loss in pieces.items():
             if loss.span[0] == np.inf and not loss.softness[0]:
-                self.banded[k] = _constraint_rows(
-                    blocks[k].scores, loss, self.smooth.pop(k), self.size, self.is_near
-                )
+                scores = blocks[k].scores
+                self.banded[k] = _constraint_rows(scores, loss, scores(self.x), self.size, self.is_near)
+        self.smooth = [k for k in range(len(blocks)) if k not in self.banded]
         self.band.blocks = list(self.banded.values())
         self.band.is_warm = bool(self.smooth or small.softness.any()) and not len(small.cones)
         kinked = {k: loss for k, loss in pieces.items() if loss.span[0] < np.inf}
         first_hessian = self._band_the_kinks(kinked) if kinked else None
         if self.smooth:
-            self.newton = self._newton()
-            self.newton.first_hessian = first_hessian
+            own = [blocks[k] for k in self.smooth]
+            self._losses = BlockSum([block.scores for block in own], [block.loss for block in own])
+            self._losses.first_hessian = first_hessian
 
     def solve(self, tol: float) -> RowSolution | None:
         """None if no optimum was found. A further call goes on, after a slight change of `band.small`."""
-        band, newton, slopes = self.band, self.newton, {}
+        band, slopes = self.band, {}
         if band.is_infeasible:
             return None
-        if newton is None:
+        if not self.smooth:
             found = band.minimise(0.0, 0.0, self.x)
-        elif outcome := newton.minimise(tol, is_near=self.is_near):
+        elif outcome := self._by_newton(tol):
             found, slopes = outcome[0], dict(zip(self.smooth, outcome[1], strict=True))
         else:
             return None
@@ -78,8 +86,7 @@ class RowSolver:
             return None
         self.x, self.is_near = found.x, True
         multipliers = [self.banded[k].y if k in self.banded else slopes[k] for k in range(len(self.blocks))]
-        steps = self.steps + band.iterations + (newton.steps if newton else 0)
-        return RowSolution(found.x, band.y, multipliers, max(steps, 1))
+        return RowSolution(found.x, band.y, multipliers, max(self.steps + band.iterations, 1))
 
     def farkas_ray(self) -> RowSolution | None:
         """After `solve` has failed: multipliers that show the linear constraints to be infeasible."""
@@ -89,10 +96,15 @@ class RowSolver:
         multipliers = [held.get(k, np.zeros(len(block.scores))) for k, block in enumerate(self.blocks)]
         return RowSolution(self.x, self.band.y, multipliers, self.band.iterations)
 
-    def _newton(self) -> ProximalNewton:
-        own = [self.blocks[k] for k in self.smooth]
-        scores, losses = [block.scores for block in own], [block.loss for block in own]
-        return ProximalNewton(scores, losses, self.band, self.x, list(self.smooth.values()))
+    def _by_newton(self, tol: float) -> tuple[Solution, list[Array]] | None:
+        losses, rest, key = self._losses, ConvexRest(self.band), tuple(self.smooth)
+        steps = DirectSteps(losses, rest)
+        start = self.point or (losses if self.is_near else losses.in_float32).at(self.x[None])
+        if self.is_near:
+            steps.resume(start, self.kept.get(key))
+        outcome = minimise(losses, rest, start, tol, max_steps=MAX_STEPS, steps=steps)
+        self.point, self.kept[key], self.steps = outcome.point, outcome.model, self.steps + outcome.steps
+        return (rest.found, outcome.certificate.dual) if rest.found and outcome.is_certified else None
 
     def _band_the_kinks(self, kinked: dict[int, Piecewise]) -> Array | None:
         """A loss whose own corners hold enough rows stays smooth. Then it has a Hessian of all its rows."""
@@ -102,7 +114,7 @@ class RowSolver:
         )
         smoothing.locate(is_near=self.is_near)
         self.x, self.is_near, self.steps = smoothing.x, self.is_near or smoothing.steps > 0, smoothing.steps
-        self.smooth, self.banded = smoothing.s, self.banded | smoothing.banded
+        self.smooth, self.banded = list(smoothing.smooth), self.banded | smoothing.banded
         return smoothing.first_hessian
 
 

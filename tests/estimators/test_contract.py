@@ -112,9 +112,11 @@ def test_verify_rejects_a_fit_to_other_data(model):
 
 
 def test_an_unreached_gap_is_announced(monkeypatch):
-    monkeypatch.setattr("convexlin.solvers.logistic.newton.PATIENCE", 0)
-    monkeypatch.setattr("convexlin.solvers.logistic.steps.solve_positive", lambda matrix, right: 0 * right)
-    monkeypatch.setattr("convexlin.solvers.logistic.steps.DirectSteps.sharpen", lambda self: False)
+    monkeypatch.setattr("convexlin.solvers.newton.proximal.PATIENCE", 0)
+    monkeypatch.setattr(
+        "convexlin.solvers.penalties.elastic_net.solve_positive", lambda matrix, right: 0 * right
+    )
+    monkeypatch.setattr("convexlin.solvers.newton.steps.DirectSteps.sharpen", lambda self: False)
     with pytest.warns(ConvergenceWarning, match="not certified"):
         model = cl.LogisticRegression().fit(*gaussian())
     assert model.dual_gap_ > 0.1 * model.objective_

@@ -2,34 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
-from convexlin.dispatch.structure import (
-    eigenproblem,
-    least_squares,
-    logistic,
-    max_entropy,
-    svm_dual,
-    svm_primal,
-)
-from convexlin.dispatch.structure.answer import Structure
+from convexlin.dispatch.structure import eigenproblem, max_entropy, plain, svm_dual, svm_primal
+from convexlin.dispatch.structure.answer import Answer, Start, Structure
 from convexlin.dispatch.structure.rows.match import match as row_losses
 from convexlin.duality.program.translation import Translation
 
-# The plain methods have quicker solvers of their own, which also take wide data and very few rows.
+# The plain methods are quicker to match than the general family, and take wide data and very few rows.
 MATCHERS: tuple[Callable[[Translation], Structure | None], ...] = (
+    plain.match,
     svm_primal.match,
-    logistic.match,
-    least_squares.match,
     svm_dual.match,
     eigenproblem.match,
     max_entropy.match,
     row_losses,
-    *(partial(plain.match, spell=True) for plain in (svm_primal, logistic, least_squares)),
+    *(partial(own.match, spell=True) for own in (svm_primal, plain)),
 )
+
+
+@dataclass
+class Matches:
+    """A plain problem that finds no answer is left to the next structure that matches."""
+
+    current: Structure
+    others: Iterator[Structure]
+
+    @property
+    def solver(self) -> str:
+        return self.current.solver
+
+    def solve(self, tol: float, start: Start | None = None) -> Answer:
+        answer = self.current.solve(tol, start)
+        if answer.z is None and isinstance(self.current, plain.Plain):
+            self.current = next(self.others, self.current)
+            return answer if isinstance(self.current, plain.Plain) else self.current.solve(tol, start)
+        return answer
 
 
 def recognise(translation: Translation) -> Structure | None:
     """The match is made on the normal form, where names, order and spelling have already gone."""
-    return next(filter(None, (match(translation) for match in MATCHERS)), None)
+    found = filter(None, (match(translation) for match in MATCHERS))
+    return None if (first := next(found, None)) is None else Matches(first, found)

@@ -67,6 +67,7 @@ class Bracket:
         self.program, self.point, self.dual, self.prices = program, point, dual, prices
         self.blocks, self._separates = independent_blocks(program, point, dual)
         self._allowances: dict[tuple[float, PrimalPoint | None], Array] = {}
+        self._values: dict[PrimalPoint, tuple[Array, Array]] = {}
         self.count = int(self.blocks.max()) + 1
         self.lower, self.upper = float(self.bounds.lower[-1]), float(self.bounds.upper[-1])
 
@@ -84,11 +85,13 @@ class Bracket:
 
     def values(self, point: PrimalPoint) -> tuple[Array, Array]:
         """The objective at a point, and its rounding bound."""
-        program = self.program
-        terms = np.where(program.cost != 0, program.cost * point.z, 0.0)
-        values = self.by_block(terms, program.constant)
-        values[-1] = point.value
-        return values, self.by_block(point.rounding, WIDENING * program.constant_size)
+        if point not in self._values:
+            program = self.program
+            terms = np.where(program.cost != 0, program.cost * point.z, 0.0)
+            values = self.by_block(terms, program.constant)
+            values[-1] = point.value
+            self._values[point] = values, self.by_block(point.rounding, WIDENING * program.constant_size)
+        return self._values[point]
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -98,7 +101,7 @@ class Bracket:
         if point is not None:
             upper, own = self.values(point)
             above = own.copy()
-            if self.prices is not None:
+            if self.prices is not None and point.program.constraints:
                 gain = point.weighted_violation(self.prices.multipliers)
                 gain += (
                     WIDENING * self.prices.multiplier_sizes * point.magnitudes * point.program.is_constrained

@@ -143,7 +143,9 @@ class PrimalPoint:
     @cached_property
     def _lost(self) -> Array:
         """The tight rows whose constant, or a variable that matters, is lost among larger terms."""
-        program, tight, doubts = self.program, self._room == 0, np.abs(self.rows) + EPSILON * self.magnitudes
+        if not (tight := self._room == 0).any():
+            return tight
+        program, doubts = self.program, np.abs(self.rows) + EPSILON * self.magnitudes
         products = partial(program.apply, magnitude=True), partial(program.adjoint, magnitude=True)
         sizes = self.sizes * ~program.is_output
         lost = with_lost_terms(sizes, 0 * sizes, self.magnitudes * tight, doubts, *products)

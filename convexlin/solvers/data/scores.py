@@ -169,3 +169,25 @@ class Scores:
     def _moments(self) -> tuple[Array, Array]:
         design = self.design
         return np.append(design.scale, 1.0)[: design.size], np.append(design.center, 0.0)
+
+
+class StandardScores(Scores):
+    """factor∘Aθ + offset, where x is the design's own θ."""
+
+    @staticmethod
+    def on(design: Design, factor: Array, offset: Array) -> StandardScores:
+        columns = np.arange(design.size)[None]
+        return StandardScores(design, columns, np.ones(columns.shape), None, factor, offset, design.size)
+
+    def standardised(self, x: Array) -> Array:
+        return x[None]
+
+    def tdot(self, y: Array) -> Array:
+        return self.design.tdot(y * self.factor)
+
+    @property
+    def column_squares(self) -> Array:  # type: ignore[override]
+        return np.full(self.width, self._squares.mean())
+
+    def _unstandardised(self, sums: Array) -> Array:
+        return sums

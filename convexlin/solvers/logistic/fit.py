@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from convexlin.solvers.data.design import Design, make_design
-from convexlin.solvers.logistic.iterative import MAX_DIRECT_SIZE
-from convexlin.solvers.logistic.losses import Evaluation, Loss, make_loss
-from convexlin.solvers.logistic.newton import Outcome
+from convexlin.solvers.logistic.likelihood import Likelihood, make_likelihood
 from convexlin.solvers.logistic.path import around_heavy_rows, fit_of_a_sample, minimise_penalised
-from convexlin.solvers.logistic.penalty import Penalty
+from convexlin.solvers.logistic.row_space import row_space
 from convexlin.solvers.logistic.separation import Separation, minimise_unpenalised
-from convexlin.solvers.logistic.wide import minimise_on_working_sets, row_space
+from convexlin.solvers.newton.iterative import MAX_DIRECT_SIZE
+from convexlin.solvers.newton.objective import Point
+from convexlin.solvers.newton.proximal import Outcome
+from convexlin.solvers.newton.working_sets import minimise_on_working_sets, suits_working_sets
+from convexlin.solvers.penalties.elastic_net import ElasticNet
 from convexlin.solvers.threads import blas_for
 
 MAX_ROW_SPACE_ENTRIES = 50_000_000
-WORKING_SET_FEATURES = 150
 SAMPLED_ROWS = 80_000  # from which data with no single-precision copy starts at the fit of a sample
 
 Guess = tuple[np.ndarray, np.ndarray | float] | None
@@ -94,8 +95,8 @@ def solve_logistic(
         raise ValueError("codes: with an intercept, every class needs a row of positive cost")
     if design is None or present is not None:
         design = make_design(X, intercept)
-    loss = make_loss(design, codes, row_costs, n_classes)
-    penalty = Penalty(design, l1, l2)
+    loss = make_likelihood(design, codes, row_costs, n_classes)
+    penalty = ElasticNet(design, l1, l2, least_norm=True)
     # The line search rejects what overflows.
     with np.errstate(over="ignore", invalid="ignore"), blas_for(min(loss.size, loss.outputs * len(codes))):
         outcome, separation = _solve(loss, penalty, start, tol)
@@ -106,14 +107,18 @@ def solve_logistic(
             values[:, present] = stored
         return values[0] if n_classes == 2 else values.T
 
+    dual, bound = outcome.certificate
+    if dual is None:  # p = y is always feasible
+        dual, bound = np.zeros_like(outcome.point.rows), 0.0
     return LogisticSolution(
         *_coefficients(design, outcome.point.theta),
         value=outcome.value,
-        lower=min(outcome.certificate.bound, outcome.value),
-        converged=outcome.gap <= tol * outcome.value or (separation is not None and separation.infimum == 0),
+        lower=min(bound, outcome.value),
+        converged=outcome.value - bound <= tol * outcome.value
+        or (separation is not None and separation.infimum == 0),
         iterations=outcome.steps,
         codes=all_codes,
-        residuals=by_row(outcome.certificate.residuals),
+        residuals=by_row(dual),
         direction=separation and _coefficients(design, separation.direction),
         separated=separation and by_row(separation.pairs),
         infimum=separation and separation.infimum,
@@ -125,7 +130,7 @@ def _coefficients(design: Design, theta: np.ndarray) -> tuple[np.ndarray, np.nda
     return (w[0], b.reshape(())) if len(theta) == 1 else (w.T, b - b.sum() / len(b))
 
 
-def _starting_point(loss: Loss, penalty: Penalty, start: Guess) -> Evaluation:
+def _starting_point(loss: Likelihood, penalty: ElasticNet, start: Guess) -> Point:
     if start is not None:
         theta = loss.design.from_original(np.atleast_2d(np.transpose(start[0])), np.atleast_1d(start[1]))
         if loss.outputs > 1 and not penalty.has_l1:
@@ -135,11 +140,14 @@ def _starting_point(loss: Loss, penalty: Penalty, start: Guess) -> Evaluation:
     return loss.at(loss.intercept_only())
 
 
-def _solve(loss: Loss, penalty: Penalty, guess: Guess, tol: float) -> tuple[Outcome, Separation | None]:
+def _solve(
+    loss: Likelihood, penalty: ElasticNet, guess: Guess, tol: float
+) -> tuple[Outcome, Separation | None]:
     design = loss.design
     n, d = design.n_rows, design.n_features
-    if penalty.has_l1 and d > WORKING_SET_FEATURES and (50 * d > n or d > 1000):
-        return minimise_on_working_sets(loss, penalty, _starting_point(loss, penalty, guess), tol), None
+    if suits_working_sets(loss, penalty):
+        start = _starting_point(loss, penalty, guess)
+        return minimise_on_working_sets(loss, penalty, start, tol, minimise_penalised), None
     reducible = (
         not penalty.has_l1
         and d > max(1.5 * n, 50)
@@ -164,9 +172,11 @@ def _solve(loss: Loss, penalty: Penalty, guess: Guess, tol: float) -> tuple[Outc
     return minimise_unpenalised(loss, penalty, around_heavy_rows(loss, penalty, start), tol)
 
 
-def _solve_in_row_space(loss: Loss, penalty: Penalty, tol: float) -> tuple[Outcome, Separation | None]:
+def _solve_in_row_space(
+    loss: Likelihood, penalty: ElasticNet, tol: float
+) -> tuple[Outcome, Separation | None]:
     design = loss.design
-    coordinates, lift = row_space(loss, penalty.has_l2)
+    coordinates, lift = row_space(design, penalty.has_l2)
     small = loss.on(make_design(coordinates, design.intercept))
 
     if not penalty.has_l2:  # a short column carries the round-off of the longest

@@ -6,7 +6,7 @@ import numpy as np
 
 from convexlin.solvers.data.design import make_design
 from convexlin.solvers.logistic.fit import LogisticSolution
-from convexlin.solvers.logistic.losses import make_loss
+from convexlin.solvers.logistic.likelihood import make_likelihood
 from convexlin.solvers.roots import inverse_root, resolved_directions, stacked_root
 
 
@@ -23,14 +23,14 @@ def standard_errors(
     if fit.infimum == 0 or not fit.converged or d > 2 * n + 50:
         return errors[:K, :d], errors[:K, d], np.roll(errors[K:], 1, axis=1)
     design = make_design(X, intercept)
-    loss = make_loss(design, fit.codes, np.ones(n) * costs, max(K, 2))
+    loss = make_likelihood(design, fit.codes, np.ones(n) * costs, max(K, 2))
     residuals = np.ascontiguousarray(fit.residuals.reshape(n, K).T)
     # The last class is held at zero, which fixes the one vector that may be added to all.
     free = design.size * max(K - 1, 1)
     information = loss.hessian(residuals)[:free, :free]
     basis, flat = inverse_root(information, information.diagonal().max()), np.zeros((0, free))
     if basis is None:
-        root = stacked_root(loss.root(residuals, rows)[:, :free] for rows in design.slices(copies=K * K))
+        root = stacked_root(own[:, :free] for own in map(loss.roots(residuals), design.slices(copies=K * K)))
         column_errors = np.tile(design.precision, K)[:free] * np.linalg.norm(root, axis=0)
         values, vectors, resolved = resolved_directions(root, column_errors, n, complete=True)
         basis, flat = vectors[resolved] / values[resolved, None], vectors[~resolved]

@@ -211,32 +211,3 @@ def shift_scores(residuals: np.ndarray, codes: np.ndarray, shifts: np.ndarray) -
         for k in range(len(shifts) if total > 1 else 0):
             out[k, i] /= total
     return out
-
-
-@kernel
-def hold_one_class(
-    hessian: np.ndarray, gradient: np.ndarray, l2: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Newton's equations for the other classes when one is held still, and which one that is.
-
-    Adding one vector to every class changes no probability, and the penalty is least where the classes sum
-    to zero. So the step is charged the penalty of its centred form. Holding the class with the most
-    curvature leaves the best conditioned equations.
-    """
-    K, size = gradient.shape
-    held, most = 0, 0.0
-    for k in range(K):
-        curvature = hessian[(k + 1) * size - 1, (k + 1) * size - 1]
-        if curvature > most:
-            held, most = k, curvature
-    matrix, right = np.empty(((K - 1) * size, (K - 1) * size)), np.empty((K - 1) * size)
-    for j in range(K - 1):
-        for a in range(size):
-            moved = j + 1 if j >= held else j
-            source, line = hessian[moved * size + a], matrix[j * size + a]
-            right[j * size + a] = -gradient[moved, a]
-            for t in range(len(line)):
-                line[t] = source[t + size if t >= held * size else t]
-            for k in range(K - 1):
-                line[k * size + a] -= l2[a] / K
-    return matrix, right, held

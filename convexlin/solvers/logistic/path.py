@@ -7,9 +7,10 @@ the walls are raised a stage at a time, here by capping the costs.
 import numpy as np
 
 from convexlin.solvers.data.design import make_design
-from convexlin.solvers.logistic.losses import Evaluation, Loss
-from convexlin.solvers.logistic.newton import Outcome, minimise
-from convexlin.solvers.logistic.penalty import Penalty
+from convexlin.solvers.logistic.likelihood import Likelihood
+from convexlin.solvers.newton.objective import Point
+from convexlin.solvers.newton.proximal import Outcome, minimise
+from convexlin.solvers.penalties.elastic_net import ElasticNet
 
 GROWTH = 30.0
 STAGE_STEPS = 15
@@ -18,7 +19,7 @@ FIRST_STEPS = 80
 ROUND_OFF_GAP = 1e-9  # another start would not do better than this
 
 
-def minimise_penalised(loss: Loss, penalty: Penalty, start: Evaluation, tol: float) -> Outcome:
+def minimise_penalised(loss: Likelihood, penalty: ElasticNet, start: Point, tol: float) -> Outcome:
     """Newton's method from the start; if that is not soon certified, from the end of the whole path."""
     first = minimise(loss, penalty, around_heavy_rows(loss, penalty, start), tol, max_steps=FIRST_STEPS)
     if first.gap <= max(tol, ROUND_OFF_GAP) * first.value:
@@ -29,7 +30,7 @@ def minimise_penalised(loss: Loss, penalty: Penalty, start: Evaluation, tol: flo
     return best._replace(steps=first.steps + second.steps)
 
 
-def fit_of_a_sample(loss: Loss, penalty: Penalty) -> tuple[np.ndarray, np.ndarray]:
+def fit_of_a_sample(loss: Likelihood, penalty: ElasticNet) -> tuple[np.ndarray, np.ndarray]:
     """The w and b of a tenth of the rows, which spare all the rows the steps far from the optimum."""
     design, n = loss.design, loss.design.n_rows
     rows = np.arange(0, n - 9, 10) + np.random.default_rng(0).integers(10, size=n // 10)
@@ -43,11 +44,11 @@ def fit_of_a_sample(loss: Loss, penalty: Penalty) -> tuple[np.ndarray, np.ndarra
     return w.T, b
 
 
-def around_heavy_rows(loss: Loss, penalty: Penalty, start: Evaluation) -> Evaluation:
+def around_heavy_rows(loss: Likelihood, penalty: ElasticNet, start: Point) -> Point:
     return _follow_costs(loss, penalty, 10 * loss.ordinary_cost) if loss.has_heavy_rows else start
 
 
-def _follow_costs(loss: Loss, penalty: Penalty, cap: float) -> Evaluation:
+def _follow_costs(loss: Likelihood, penalty: ElasticNet, cap: float) -> Point:
     """Solve loosely with the costs capped at `cap`, and again with larger caps until none binds."""
     top, theta = float(loss.costs.max()), None
     growth = max(GROWTH, (top / cap) ** (1 / MAX_STAGES))

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from convexlin.solvers.data.design import EPSILON
-from convexlin.solvers.logistic.certificate import Certificate
-from convexlin.solvers.logistic.losses import Evaluation, Loss
-from convexlin.solvers.logistic.newton import MAX_STEPS, Outcome, minimise
-from convexlin.solvers.logistic.penalty import Penalty
+from convexlin.solvers.logistic.likelihood import Likelihood
+from convexlin.solvers.newton.objective import Certificate, Point
+from convexlin.solvers.newton.proximal import MAX_STEPS, Outcome, minimise
+from convexlin.solvers.penalties.elastic_net import ElasticNet
 from convexlin.solvers.roots import resolved_directions, stacked_root
 
 DRIFT = 0.25  # Newton's step adds about 1 to a separated margin for ever, and next to nothing to the others
@@ -27,7 +27,7 @@ class Separation(NamedTuple):
 
 
 def minimise_unpenalised(
-    loss: Loss, penalty: Penalty, start: Evaluation, tol: float
+    loss: Likelihood, penalty: ElasticNet, start: Point, tol: float
 ) -> tuple[Outcome, Separation | None]:
     """Under separation, the outcome is a point far enough along the direction to be within `tol`."""
     first = _search(loss, penalty, start, tol)
@@ -58,40 +58,40 @@ def minimise_unpenalised(
     return _follow(loss, outcome._replace(steps=steps + outcome.steps), direction, pairs, tol)
 
 
-def _search(loss: Loss, penalty: Penalty, start: Evaluation, tol: float) -> Outcome:
-    def diverging(point: Evaluation, step: np.ndarray, settled: bool) -> bool:
+def _search(loss: Likelihood, penalty: ElasticNet, start: Point, tol: float) -> Outcome:
+    def diverging(point: Point, step: np.ndarray, settled: bool) -> bool:
         return _all_right(point) or (settled and bool(_drifting(loss, step).any()))
 
     return minimise(loss, penalty, start, tol, diverging)
 
 
-def _all_right(point: Evaluation) -> bool:
-    return bool(np.abs(point.residuals).max() < 0.4)
+def _all_right(point: Point) -> bool:
+    return bool(np.abs(point.rows).max() < 0.4)
 
 
-def _drifting(loss: Loss, step: np.ndarray) -> np.ndarray:
+def _drifting(loss: Likelihood, step: np.ndarray) -> np.ndarray:
     drifting = np.abs(loss.margins(loss.design.dot(step))) > DRIFT
     return drifting if loss.left_out is None else drifting & ~loss.left_out
 
 
-def _well_conditioned(loss: Loss, penalty: Penalty, point: Evaluation) -> bool:
+def _well_conditioned(loss: Likelihood, penalty: ElasticNet, point: Point) -> bool:
     """Whether Newton's step can be trusted in every direction that the data determine."""
     moved = max(loss.outputs - 1, 1)
     free = moved * loss.design.size
-    eigenvalues = np.linalg.eigvalsh(loss.hessian(point.residuals)[:free, :free])
+    eigenvalues = np.linalg.eigvalsh(loss.hessian(point.rows)[:free, :free])
     return bool(
         eigenvalues[min(moved * len(penalty.undetermined), free - 1)] > 10 * INVISIBLE * eigenvalues[-1]
     )
 
 
-def _doubtful(loss: Loss, outcome: Outcome) -> np.ndarray:
+def _doubtful(loss: Likelihood, outcome: Outcome) -> np.ndarray:
     if _all_right(outcome.point):
         return loss.pairs
-    mass = np.abs(outcome.point.residuals) * loss.costs
+    mass = np.abs(outcome.point.rows) * loss.costs
     return loss.pairs & (_drifting(loss, outcome.step) | (mass < INVISIBLE * mass.max()))
 
 
-def _null_space(loss: Loss, pairs: np.ndarray) -> tuple[np.ndarray, float]:
+def _null_space(loss: Likelihood, pairs: np.ndarray) -> tuple[np.ndarray, float]:
     """Orthonormal rows that span the directions which change no margin of these pairs, and their accuracy."""
     classes, rows = np.nonzero(pairs)
     errors = np.tile(loss.design.precision, loss.outputs)
@@ -107,7 +107,7 @@ def _null_space(loss: Loss, pairs: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _separate(
-    loss: Loss, doubtful: np.ndarray, guesses: list[np.ndarray]
+    loss: Likelihood, doubtful: np.ndarray, guesses: list[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """A direction that separates every pair that can be, and those pairs; None if there are none."""
     if not doubtful.any():
@@ -157,7 +157,7 @@ def _widest_move(effects: np.ndarray) -> np.ndarray:
 
 
 def _follow(
-    loss: Loss, outcome: Outcome, direction: np.ndarray, pairs: np.ndarray, tol: float
+    loss: Likelihood, outcome: Outcome, direction: np.ndarray, pairs: np.ndarray, tol: float
 ) -> tuple[Outcome, Separation]:
     """From the fit of the other pairs, follow the direction until the separated ones cost nothing."""
     if loss.outputs > 1:

@@ -9,7 +9,7 @@ import numpy as np
 from convexlin.solvers.data.scores import Scores
 
 Array = np.ndarray
-CHUNK_ENTRIES = 1 << 18
+CHUNK_ENTRIES, TINY = 1 << 18, 1e-300
 
 
 class Evaluation(NamedTuple):
@@ -102,7 +102,7 @@ class Remainder(Loss):
 
 
 class Softmax(Loss):
-    """log Σ eˢ over each `width` consecutive rows. Its curvatures are the probabilities."""
+    """log Σ eˢ over each `width` consecutive rows. Its curvatures are the probabilities times the prices."""
 
     def __init__(self, prices: Array, width: int) -> None:
         self.prices, self.width = prices, width
@@ -111,18 +111,17 @@ class Softmax(Loss):
         shares = s.reshape(-1, self.width).T.copy()
         top = shares.max(axis=0)
         totals = np.exp(shares - top, out=shares).sum(axis=0)
-        shares /= totals
-        return Evaluation(
-            float(self.prices @ (top + np.log(totals))), (shares * self.prices).T.ravel(), shares
-        )
+        shares *= self.prices / totals
+        return Evaluation(float(self.prices @ (top + np.log(totals))), shares.T.ravel(), shares)
 
     def add_hessian(self, H: Array, scores: Scores, curvatures: Array, samples: float | None) -> None:
         """Σ price·(Σₖ pₖaₖaₖᵀ − āāᵀ), with ā = Σₖ pₖaₖ."""
+        roots = curvatures / np.sqrt(curvatures.sum(axis=0) + TINY)
         if scores.has_row_of_outputs(self.width):
-            scores.add_contrasts(H, curvatures * np.sqrt(self.prices), samples)
+            scores.add_contrasts(H, roots, samples)
             return
-        scores.add_gram(H, (curvatures * self.prices).T.ravel())
-        weights = (curvatures * np.sqrt(self.prices)).T
+        scores.add_gram(H, curvatures.T.ravel())
+        weights = roots.T
         step = max(CHUNK_ENTRIES // (len(H) * self.width), 64)
         for first in range(0, len(weights), step):
             own = weights[first : first + step]
@@ -133,7 +132,8 @@ class Softmax(Loss):
 
     def response(self, curvatures: Array, change: Array) -> Array:
         change = change.reshape(-1, self.width).T
-        return (curvatures * (change - (curvatures * change).sum(axis=0)) * self.prices).T.ravel()
+        means = (curvatures * change).sum(axis=0) / (curvatures.sum(axis=0) + TINY)
+        return (curvatures * (change - means)).T.ravel()
 
     def admits(self, y: Array) -> bool:
         return bool(y.min() >= 0)

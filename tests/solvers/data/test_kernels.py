@@ -10,7 +10,7 @@ from convexlin.solvers.data import row_kernels
 from convexlin.solvers.data.design import make_design
 from convexlin.solvers.data.float32 import Float32Design
 from convexlin.solvers.logistic import kernels
-from convexlin.solvers.logistic.losses import make_loss
+from convexlin.solvers.logistic.likelihood import make_likelihood
 from convexlin.solvers.scatter import class_grams, class_members
 
 seeded = settings(max_examples=60, deadline=None, derandomize=True)
@@ -58,7 +58,7 @@ def test_single_precision_is_good_to_six_digits_in_any_units(n, d, classes, inte
     np.testing.assert_allclose(single.diagonal(values), values @ A**2, rtol=1e-6)
     np.testing.assert_allclose(single.row_norms, (A**2).sum(axis=1), rtol=1e-6)
 
-    loss = make_loss(design, rng.integers(classes, size=n), values[0], classes)
+    loss = make_likelihood(design, rng.integers(classes, size=n), values[0], classes)
     exact, near = (each.at(theta[: loss.outputs]) for each in (loss, loss.on(single)))
     assert near.is_float32 and not exact.is_float32 and near.loss == pytest.approx(exact.loss, rel=1e-5)
     np.testing.assert_allclose(near.gradient, exact.gradient, rtol=0, atol=1e-6 * n)

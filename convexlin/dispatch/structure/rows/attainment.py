@@ -15,27 +15,28 @@ from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.program.affine import Array
 
 if TYPE_CHECKING:
-    from convexlin.solvers.rows import RowSolver
+    from convexlin.solvers.newton.objective import Point
 
 STILL = 1e-11  # of columns of unit length
 
 
-def holds_faint_rows(solver: RowSolver, point: PrimalPoint, dual: DualPoint) -> bool:
+def holds_faint_rows(smooth: Point | None, point: PrimalPoint, dual: DualPoint) -> bool:
     """Whether some rows are within the gap of their infimum, and the others keep them from moving."""
     from convexlin.solvers.losses.smooth import Exponential, Logistic, Softmax
+    from convexlin.solvers.newton.sums import BlockSum
 
-    if (newton := solver.newton) is None or not (point.feasible and dual.feasible):
+    if not (smooth and isinstance(losses := smooth.objective, BlockSum) and point.feasible and dual.feasible):
         return False
     gap, blocks, has_faint = 4 * abs(point.value - dual.value) + 20 * point.rounding.sum(), [], False
-    for scores, loss, own in zip(newton.scores, newton.losses, newton.evaluations, strict=True):
+    for scores, loss, own in zip(losses.scores, losses.losses, smooth.rows, strict=True):
         if isinstance(loss, Exponential | Logistic | Softmax):
-            firm = (own.curvatures * loss.prices if isinstance(loss, Softmax) else own.curvatures) > gap
+            firm = own.curvatures > gap
             has_faint |= not (firm | (loss.prices == 0)).all()
             blocks.append((scores, firm))
     decaying = sum(term.arguments.size for term in point.program.terms if term.rule.decays)
     if not has_faint or sum(firm.size for _, firm in blocks) != decaying:
         return False
-    gram, squares = np.zeros((len(solver.x),) * 2), np.zeros(len(solver.x))
+    gram, squares = np.zeros((losses.size, losses.size)), np.zeros(losses.size)
     for scores, firm in blocks:
         if firm.ndim == 1:
             scores.add_gram(gram, 1.0 * firm)

@@ -93,7 +93,7 @@ class RowLosses:
             answer = Answer.tentative(program, z, pieces.multipliers(y), contacts, found.iterations)
             if answer.checked is None or not self._adjust(solver, *answer.checked):
                 break
-        if answer.checked and holds_faint_rows(solver, *answer.checked):
+        if answer.checked and holds_faint_rows(solver.point, *answer.checked):
             answer.hints.held = np.arange(program.width)
         return answer
 

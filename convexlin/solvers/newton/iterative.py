@@ -1,12 +1,15 @@
 """Newton steps from products with the Hessian, for problems too large to hold it."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from convexlin.solvers.logistic.losses import TINY, Evaluation, Loss
-from convexlin.solvers.logistic.penalty import Penalty
-from convexlin.solvers.logistic.steps import FLOAT32_JITTER, DirectSteps, held_back
+from convexlin import deadline
+from convexlin.solvers.newton.objective import DesignObjective, Objective, Point
+from convexlin.solvers.newton.steps import FLOAT32_JITTER, DirectSteps, held_back
+from convexlin.solvers.penalties.elastic_net import TINY, ElasticNet
+from convexlin.solvers.penalties.penalty import Penalty
 
 MAX_DIRECT_SIZE = 5_000
 MAX_PRODUCTS = 3_000
@@ -17,17 +20,23 @@ Product = Callable[[np.ndarray], np.ndarray]
 
 
 class IterativeSteps:
-    """Conjugate gradients, or accelerated proximal gradients under an L1 penalty.
+    """Conjugate gradients, or accelerated proximal gradients beside kinks or bounds.
 
     Once a step takes more products than a factorisation would cost, the rest are factorised.
     """
 
-    def __init__(self, loss: Loss, penalty: Penalty, budget: int) -> None:
-        self.loss, self.penalty, self._budget = loss, penalty, budget
+    model = None
+
+    def __init__(self, objective: DesignObjective, penalty: ElasticNet, budget: int) -> None:
+        self.objective, self.penalty, self._budget = objective, penalty, budget
         self._direct: DirectSteps | None = None
         self._first_size: float | None = None
         self._strictness, self._products = 1.0, 0
         self._use_float32 = True  # products need few digits, even at a point that is exact
+
+    @property
+    def is_direct(self) -> bool:
+        return self._direct is not None
 
     @property
     def exact(self) -> bool:
@@ -37,44 +46,47 @@ class IterativeSteps:
     def nearly_exact(self) -> bool:
         return self._direct is not None and self._direct.nearly_exact
 
+    @property
+    def modelled(self) -> Any:
+        return self._direct and self._direct.modelled
+
     def sharpen(self) -> bool:
         if self._direct is not None:
             return self._direct.sharpen()
-        if self.loss.size <= MAX_DIRECT_SIZE:
-            self._direct = DirectSteps(self.loss, self.penalty)
+        if self.objective.size <= MAX_DIRECT_SIZE:
+            self._direct = DirectSteps(self.objective, self.penalty)
             return True
         self._strictness, self._use_float32 = self._strictness * 1e-2, False
         return self._strictness > 1e-7
 
-    def step(self, point: Evaluation) -> np.ndarray:
+    def step(self, point: Point, caution: float) -> tuple[np.ndarray, float] | None:
         if self._direct is not None:
-            return self._direct.step(point)
-        loss, l2 = self.loss.in_float32 if self._use_float32 else self.loss, self.penalty.l2
-        gradient = point.gradient + l2 * point.theta
-        weights = loss.curvature(point.residuals) * loss.costs
+            return self._direct.step(point, caution)
+        objective, penalty = self.objective.in_float32 if self._use_float32 else self.objective, self.penalty
+        gradient, weights = point.gradient + penalty.l2 * point.theta, objective.weights(point.rows, caution)
         # The columns are standardised, so the weights' sum will do until steps take many products.
         many, self._products = self._products > FEW_PRODUCTS, 0
-        diagonal = (loss.design.diagonal(weights) if many else weights.sum(axis=1, keepdims=True)) + l2 + TINY
-        if loss.outputs > 1 and not self.penalty.has_l1:
-            diagonal[:] = diagonal.mean(axis=0)  # alike for all classes, so that steps stay centred
-
-        ridge = l2 + FLOAT32_JITTER * diagonal if loss is not self.loss else l2
+        diagonal = objective.design.diagonal(weights) if many else weights.sum(axis=1, keepdims=True) + TINY
+        diagonal = diagonal + penalty.l2 + TINY if many else diagonal + penalty.l2
+        if objective.outputs > 1 and not penalty.has_l1:
+            diagonal[:] = diagonal.mean(axis=0)  # alike for all outputs, so that steps stay centred
+        ridge = penalty.l2 + FLOAT32_JITTER * diagonal if objective.is_float32 else penalty.l2
+        of_losses = objective.hessian_product(point.rows, weights, caution)
 
         def product(v: np.ndarray) -> np.ndarray:
+            deadline.check()
             self._products += 1
-            scores = loss.design.dot(v)
-            scores *= weights if loss.outputs == 1 else loss.costs
-            image = loss.design.tdot(scores if loss.outputs == 1 else loss.response(point.residuals, scores))
-            return loss.centred(image) + ridge * v
+            return of_losses(v) + ridge * v
 
-        if self.penalty.has_l1:
-            step, finished = self._proximal(product, gradient, diagonal, point.theta)
-        else:
+        if penalty.is_smooth:
             step, finished = self._conjugate(product, gradient, diagonal)
-        self._use_float32 &= not held_back(point, step, self.penalty.fall(point.theta, point.gradient, step))
-        if not finished and loss.size <= MAX_DIRECT_SIZE:
+        else:
+            step, finished = self._proximal(product, gradient, diagonal, point.theta)
+        decrement = penalty.fall(point.theta, point.gradient, step)
+        self._use_float32 &= objective.is_float32 and not held_back(point, step, decrement)
+        if not finished and objective.size <= MAX_DIRECT_SIZE:
             self.sharpen()
-        return step
+        return (step, decrement) if finished or self._direct or objective.is_last_resort else None
 
     def _goal(self, size: float) -> float:
         """The squared residual to reach: loose at first, and tighter as Newton's method closes in."""
@@ -111,7 +123,8 @@ class IterativeSteps:
         for _ in range(self._budget):
             metric = lipschitz * diagonal
             target = theta + ahead - (gradient + ahead_image) / metric
-            new = np.sign(target) * np.maximum(np.abs(target) - self.penalty.l1 / metric, 0.0) - theta
+            shrunk = np.sign(target) * np.maximum(np.abs(target) - self.penalty.l1 / metric, 0.0)
+            new = self.penalty.clip(shrunk) - theta
             move = new - ahead
             move_image, length = product(move), _inner(move, metric * move)
             if _inner(move, move_image) > length:
@@ -128,22 +141,31 @@ class IterativeSteps:
         return step, False
 
 
-def choose_steps(loss: Loss, penalty: Penalty) -> DirectSteps | IterativeSteps:
+def choose_steps(objective: Objective, penalty: Penalty) -> DirectSteps | IterativeSteps:
     """Products while a factorisation would cost more than a step usually takes of them."""
-    if loss.size <= 200 or not penalty.count:
-        return DirectSteps(loss, penalty)
-    if loss.size > MAX_DIRECT_SIZE:
-        return IterativeSteps(loss, penalty, MAX_PRODUCTS)
-    n, entries = loss.design.n_rows, loss.design.X.size  # for sparse data, the stored entries
+    if not (
+        objective.size > 200
+        and isinstance(objective, DesignObjective)
+        and isinstance(penalty, ElasticNet)
+        and penalty.count
+    ):
+        return DirectSteps(objective, penalty)
+    if objective.size > MAX_DIRECT_SIZE:
+        return IterativeSteps(objective, penalty, MAX_PRODUCTS)
+    n, entries = objective.design.n_rows, objective.design.X.size  # for sparse data, the stored entries
     per_row = entries / n
-    pairs = max(loss.outputs * (loss.outputs - 1) / 2, 1)
-    rows = min(n * pairs, 100 * loss.size)
+    pairs = max(objective.outputs * (objective.outputs - 1) / 2, 1)
+    rows = min(n * pairs, 100 * objective.size)
     factorisation = (
-        rows * per_row**2 / 10 + pairs * (10 * n + 1e5) + loss.size**3 / (15 if penalty.has_l1 else 30)
+        rows * per_row**2 / 10
+        + pairs * (10 * n + 1e5)
+        + objective.size**3 / (30 if penalty.is_smooth else 15)
     )
-    budget = int(factorisation / (loss.outputs * (entries + 10 * n) + 1e5))
+    budget = int(factorisation / (objective.outputs * (entries + 10 * n) + 1e5))
     return (
-        DirectSteps(loss, penalty) if budget < FEWEST_PRODUCTS else IterativeSteps(loss, penalty, 2 * budget)
+        DirectSteps(objective, penalty)
+        if budget < FEWEST_PRODUCTS
+        else IterativeSteps(objective, penalty, 2 * budget)
     )
 
 

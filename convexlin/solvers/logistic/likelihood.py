@@ -4,20 +4,23 @@
 shape as the scores, which keeps the small chance of a wrong class exact however close p is to y.
 """
 
-from abc import ABC, abstractmethod
-from functools import cached_property
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property, partial
 from itertools import combinations
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from convexlin.solvers.data.design import KERNEL_MAX_OUTPUTS, DenseDesign, Design
 from convexlin.solvers.data.float32 import Float32Design, pays
 from convexlin.solvers.logistic import kernels
+from convexlin.solvers.logistic.certificate import certify
+from convexlin.solvers.newton.objective import Certificate, DesignObjective, ExactStep, Point
+from convexlin.solvers.newton.steps import SMALL_ENTRIES
+from convexlin.solvers.penalties.elastic_net import TINY, ElasticNet
 from convexlin.solvers.threads import over_rows
 
-TINY = 1e-300
-SMALL_ENTRIES = 150_000
 ROW_WORK = 15  # an exponential and a logarithm, in the units of `over_rows`
 # Multiply-adds of an exact Hessian below which it costs less than the steps that it saves.
 CHEAP_HESSIAN = 600_000
@@ -25,18 +28,14 @@ HEAVY = 1e3  # times the ordinary cost
 UNREACHABLE = 1e100  # a score so far behind that its class has no probability
 
 
-class Evaluation(NamedTuple):
-    """The loss and its gradient at θ."""
+class Likelihood(DesignObjective):
+    """A point's `rows` are its residuals.
 
-    theta: np.ndarray
-    loss: float
-    gradient: np.ndarray
-    residuals: np.ndarray
-    is_float32: bool = False
+    A "pair" is a row with one of its wrong classes; arrays over pairs are shaped like the scores.
+    """
 
-
-class Loss(ABC):
-    """A "pair" is a row with one of its wrong classes; arrays over pairs are shaped like the scores."""
+    is_last_resort = True
+    cautions = 0.1, 0.1  # the share by which p is moved towards y
 
     def __init__(
         self,
@@ -47,8 +46,8 @@ class Loss(ABC):
         left_out: np.ndarray | None = None,
     ) -> None:
         self.design, self.codes, self.costs, self.outputs = design, codes, costs, outputs
-        self.left_out = left_out
-        self.size = outputs * design.size
+        self.left_out, self.is_float32 = left_out, isinstance(design, Float32Design)
+        self.size, self.n_rows, self.width = outputs * design.size, design.n_rows, design.size
         by_rows = isinstance(design, DenseDesign) and not design.by_columns
         self._fused = by_rows and outputs <= KERNEL_MAX_OUTPUTS and left_out is None
 
@@ -62,29 +61,27 @@ class Loss(ABC):
         return bool(self.costs.max() > HEAVY * self.ordinary_cost)
 
     @property
-    def suits_estimates(self) -> bool:
-        """Whether to start with samples and single precision. Both lose light rows beside heavy ones."""
+    def ceiling(self) -> float:  # type: ignore[override]
+        """What rows of ordinary cost could add up to: a few huge costs must not hide the other rows."""
+        return 10 * self.n_rows * self.ordinary_cost
+
+    @property
+    def suits_estimates(self) -> bool:  # type: ignore[override]
+        """Samples and single precision both lose light rows beside heavy ones."""
         return self.design.n_rows * self.size**2 > CHEAP_HESSIAN and not self.has_heavy_rows
 
     def without(self, pairs: np.ndarray) -> Self:
         """The loss in the limit where the margins of these pairs are infinite."""
         return type(self)(self.design, self.codes, self.costs, self.outputs, pairs)
 
-    def on(self, design: Design) -> Self:
+    def on(self, design: Design, kept: np.ndarray | None = None) -> Self:
         return type(self)(design, self.codes, self.costs, self.outputs)
 
-    @property
-    def in_float32(self) -> Self:
-        """This loss on the design in single precision, where that pays."""
-        return self._float32_loss or self
+    def _with_float32_data(self) -> Self | None:
+        return self.on(Float32Design(self.design)) if self.left_out is None and pays(self.design) else None
 
-    @cached_property
-    def _float32_loss(self) -> Self | None:
-        """Never the loss itself: that cycle would keep its arrays alive after the fit."""
-        wanted = self.suits_estimates and self.left_out is None and pays(self.design)
-        return self.on(Float32Design(self.design)) if wanted else None
-
-    def at(self, theta: np.ndarray) -> Evaluation:
+    def at(self, theta: np.ndarray) -> Point:
+        """Dense rows are read once, for the loss and its gradient together."""
         design, residuals = self.design, np.empty((self.outputs, self.design.n_rows))
         rows = theta, self.codes, self.costs, residuals
         if isinstance(design, Float32Design):
@@ -103,15 +100,46 @@ class Loss(ABC):
             scores = design.dot(theta)
             if self.left_out is not None:
                 scores = np.where(self.left_out, self._infinite_margin(), scores)
-            parts = [(kernels.row_losses(scores, self.codes, self.costs, residuals, 0), design.tdot(scores))]
+            loss = kernels.row_losses(scores, self.codes, self.costs, residuals, 0)
+            return Point(self, theta, loss, loss, residuals, None)
         loss, gradient = parts[0]
         for part in parts[1:]:
             loss, gradient = loss + part[0], gradient + part[1]
-        return Evaluation(theta, loss, self.centred(gradient), residuals, isinstance(design, Float32Design))
+        return Point(self, theta, loss, loss, residuals, self.centred(gradient))
+
+    def gradient(self, rows: np.ndarray) -> np.ndarray:
+        return self.design.tdot(rows * self.costs)
+
+    def weights(self, rows: np.ndarray, caution: float = 0.0) -> np.ndarray:
+        weights = self.curvature(_cautious(rows, caution))
+        weights *= self.costs
+        return weights
+
+    def hessian(self, rows: np.ndarray, samples: float | None = None, caution: float = 0.0) -> np.ndarray:
+        return self._hessian(_cautious(rows, caution), samples)
+
+    def total(self, rows: np.ndarray) -> float:
+        return float(self.costs.sum())
+
+    def falls_short(self, start: Point) -> bool:
+        """Unbalanced classes have a small loss already, and there a longer step overshoots."""
+        return self.outputs == 1 and start.loss > 0.5 * self.total(start.rows)
+
+    def needs_exact_step(self, penalty: ElasticNet, is_direct: bool) -> bool:
+        return not penalty.count
+
+    def certify(self, penalty: ElasticNet, point: Point, last: ExactStep | None) -> Certificate:
+        if last is None:
+            return self.certify_dual(penalty, point, point.rows)
+        moved = self.clip(last.base.rows + self.response(last.modelled, self.design.dot(last.step)))
+        return certify(self, penalty, point.theta, moved, last.is_first)
+
+    def certify_dual(self, penalty: ElasticNet, point: Point, dual: np.ndarray | None) -> Certificate:
+        return certify(self, penalty, point.theta, point.rows if dual is None else dual, False)
 
     def centred(self, gradient: np.ndarray) -> np.ndarray:
         """K classes' gradients sum to zero. If those in float32 did not, θ would drift unseen by any row."""
-        if self.outputs > 1 and isinstance(self.design, Float32Design):
+        if self.outputs > 1 and self.is_float32:
             gradient -= gradient.mean(axis=0)
         return gradient
 
@@ -142,21 +170,12 @@ class Loss(ABC):
         """p(1 − p), the diagonal of each row's Hessian in its scores."""
         return kernels.curvatures(residuals)
 
-    def entropy(self, residuals: np.ndarray) -> float:
-        """Σ cost·H(p), which is minus the conjugate of the loss."""
-        return kernels.entropy(residuals, self.costs)
-
     @abstractmethod
-    def hessian(self, residuals: np.ndarray, samples: float | None = None) -> np.ndarray:
-        """For θ flattened; exact, or estimated from about `samples` rows for each row of θ."""
+    def _hessian(self, residuals: np.ndarray, samples: float | None) -> np.ndarray: ...
 
     @abstractmethod
     def response(self, residuals: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """The first-order change of the residuals when the scores change by this much."""
-
-    @abstractmethod
-    def root(self, residuals: np.ndarray, rows: slice) -> np.ndarray:
-        """B for these rows, where the Hessian is ΣBᵀB."""
 
     @abstractmethod
     def clip(self, residuals: np.ndarray) -> np.ndarray:
@@ -183,22 +202,17 @@ class Loss(ABC):
     def _infinite_margin(self) -> np.ndarray | float: ...
 
 
-class BinaryLoss(Loss):
+class BinaryLikelihood(Likelihood):
     @cached_property
     def _signs(self) -> np.ndarray:
         return 2.0 * self.codes - 1.0
 
-    def hessian(self, residuals: np.ndarray, samples: float | None = None) -> np.ndarray:
-        weights = self.curvature(residuals)[0]
-        weights *= self.costs
+    def _hessian(self, residuals: np.ndarray, samples: float | None) -> np.ndarray:
+        weights = self.weights(residuals)[0]
         return self._gram(weights, samples and np.einsum("i,i", weights, self.design.row_norms) / samples)
 
     def response(self, residuals: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return self.curvature(residuals) * scores
-
-    def root(self, residuals: np.ndarray, rows: slice) -> np.ndarray:
-        weights = self.costs[rows] * self.curvature(residuals[:, rows].copy())[0]
-        return self.design.take(rows) * np.sqrt(weights)[:, None]
 
     def clip(self, residuals: np.ndarray) -> np.ndarray:
         return np.maximum(np.minimum(residuals * self._signs, 0.0), -1.0) * self._signs
@@ -220,13 +234,13 @@ class BinaryLoss(Loss):
         return UNREACHABLE * self._signs
 
 
-class SoftmaxLoss(Loss):
+class SoftmaxLikelihood(Likelihood):
     @cached_property
     def _own(self) -> np.ndarray:
         """Where each row's own class is in the flattened scores."""
         return self.codes * len(self.codes) + np.arange(len(self.codes))
 
-    def hessian(self, residuals: np.ndarray, samples: float | None = None) -> np.ndarray:
+    def _hessian(self, residuals: np.ndarray, samples: float | None) -> np.ndarray:
         """A sum over pairs of classes of (e_j − e_k)(e_j − e_k)ᵀ ⊗ Aᵀdiag(cost·p_j·p_k)A: nothing cancels."""
         K, size, p = self.outputs, self.design.size, self.probabilities(residuals)
         if not samples and len(self.codes) * self.size <= SMALL_ENTRIES:
@@ -262,7 +276,16 @@ class SoftmaxLoss(Loss):
         leads *= p
         return leads
 
-    def root(self, residuals: np.ndarray, rows: slice) -> np.ndarray:
+    def hessian_product(
+        self, rows: np.ndarray, weights: np.ndarray, caution: float
+    ) -> Callable[[np.ndarray], np.ndarray]:
+        design, residuals = self.design, _cautious(rows, caution)
+        return lambda v: self.centred(design.tdot(self.response(residuals, design.dot(v) * self.costs)))
+
+    def roots(self, rows: np.ndarray, caution: float = 0.0) -> Callable[[slice], np.ndarray]:
+        return partial(self._root, _cautious(rows, caution))
+
+    def _root(self, residuals: np.ndarray, rows: slice) -> np.ndarray:
         identity = np.eye(self.outputs)
         own, residuals = identity[self.codes[rows]], residuals[:, rows].T
         weights = np.sqrt(self.costs[rows, None] * np.maximum(own + residuals, 0.0))
@@ -297,9 +320,13 @@ class SoftmaxLoss(Loss):
         return -UNREACHABLE
 
 
-def make_loss(design: Design, codes: np.ndarray, costs: np.ndarray, n_classes: int) -> Loss:
+def _cautious(residuals: np.ndarray, caution: float) -> np.ndarray:
+    return (1 - caution) * residuals if caution else residuals
+
+
+def make_likelihood(design: Design, codes: np.ndarray, costs: np.ndarray, n_classes: int) -> Likelihood:
     return (
-        BinaryLoss(design, codes, costs, 1)
+        BinaryLikelihood(design, codes, costs, 1)
         if n_classes == 2
-        else SoftmaxLoss(design, codes, costs, n_classes)
+        else SoftmaxLikelihood(design, codes, costs, n_classes)
     )

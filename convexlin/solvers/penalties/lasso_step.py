@@ -1,7 +1,7 @@
-"""min ½ΔᵀHΔ + gᵀΔ + Σ l1ⱼ|θⱼ + Δⱼ| for a dense H, solved exactly.
+"""min ½ΔᵀHΔ + gᵀΔ + Σ l1ⱼ|θⱼ + Δⱼ| with θ + Δ between limits, for a dense H, solved exactly.
 
 Coordinate descent finds the signs; Newton steps on their face, which drop each coefficient that reaches
-zero, then finish at any correlation between the features.
+zero or a limit, then finish at any correlation between the features.
 """
 
 import numpy as np
@@ -21,20 +21,28 @@ def _move(hessian: np.ndarray, j: int, change: float, step: np.ndarray, slope: n
 
 @kernel
 def _sweep(
-    hessian: np.ndarray, theta: np.ndarray, l1: np.ndarray, step: np.ndarray, slope: np.ndarray
+    hessian: np.ndarray,
+    theta: np.ndarray,
+    l1: np.ndarray,
+    limits: np.ndarray,
+    step: np.ndarray,
+    slope: np.ndarray,
 ) -> bool:
-    """One round of coordinate descent; says whether a sign changed."""
+    """One round of coordinate descent; says whether a coefficient went to another piece of the penalty."""
     changed = False
     for j in range(len(theta)):
-        now = theta[j] + step[j]
+        old, low, high = step[j], limits[0, j] - theta[j], limits[1, j] - theta[j]
+        now, new = theta[j] + old, -theta[j]
         correlation = hessian[j, j] * now - slope[j]
         if abs(correlation) > l1[j]:
-            changed |= l1[j] > 0 and correlation * now <= 0
-            _move(hessian, j, -(slope[j] + np.sign(correlation) * l1[j]) / hessian[j, j], step, slope)
-        elif now != 0:
-            changed = True
-            _move(hessian, j, -now, step, slope)
-            step[j] = -theta[j]
+            new = old - (slope[j] + np.sign(correlation) * l1[j]) / hessian[j, j]
+        new = low if new < low else high if new > high else new
+        if new != old:
+            changed |= (l1[j] > 0 and (theta[j] + new) * now <= 0) or not (
+                low < old < high and low < new < high
+            )
+            _move(hessian, j, new - old, step, slope)
+            step[j] = new
     return changed
 
 
@@ -88,11 +96,18 @@ def _remove(upper: np.ndarray, gone: int) -> None:
 
 @kernel
 def _solve_face(
-    hessian: np.ndarray, theta: np.ndarray, l1: np.ndarray, step: np.ndarray, slope: np.ndarray
+    hessian: np.ndarray,
+    theta: np.ndarray,
+    l1: np.ndarray,
+    limits: np.ndarray,
+    step: np.ndarray,
+    slope: np.ndarray,
 ) -> None:
     face, size = np.empty(len(theta), np.int64), 0
     for j in range(len(theta)):
-        if l1[j] == 0 or theta[j] + step[j] != 0:
+        if (l1[j] == 0 or theta[j] + step[j] != 0) and limits[0, j] - theta[j] < step[j] < limits[
+            1, j
+        ] - theta[j]:
             face[size] = j
             size += 1
     face, move = face[:size], np.empty(size)
@@ -102,28 +117,33 @@ def _solve_face(
             j = face[t]
             move[t] = -(slope[j] + np.sign(theta[j] + step[j]) * l1[j]) if j >= 0 else 0.0
         _solve(upper, move)
-        length, blocking = 1.0, -1
+        length, blocking, end = 1.0, -1, 0.0
         for t in range(size):
-            now = theta[face[t]] + step[face[t]]
-            if face[t] >= 0 and l1[face[t]] > 0 and now * move[t] <= 0 and abs(now) < length * abs(move[t]):
-                length, blocking = abs(now / move[t]), t
+            j = face[t]
+            ahead = limits[1, j] if move[t] > 0 else limits[0, j]
+            if l1[j] > 0 and (theta[j] + step[j]) * move[t] <= 0 and ahead * move[t] > 0:
+                ahead = 0.0
+            if j >= 0 and abs(ahead - theta[j] - step[j]) < length * abs(move[t]):
+                length, blocking, end = abs((ahead - theta[j] - step[j]) / move[t]), t, ahead - theta[j]
         for t in range(size):
             if face[t] >= 0:
                 _move(hessian, face[t], length * move[t], step, slope)
         if blocking < 0:
             return
-        step[face[blocking]], face[blocking] = -theta[face[blocking]], -1
+        step[face[blocking]], face[blocking] = end, -1
         _remove(upper, blocking)
 
 
 @kernel
-def lasso_step(hessian: np.ndarray, gradient: np.ndarray, theta: np.ndarray, l1: np.ndarray) -> np.ndarray:
+def lasso_step(
+    hessian: np.ndarray, gradient: np.ndarray, theta: np.ndarray, l1: np.ndarray, limits: np.ndarray
+) -> np.ndarray:
     step, slope = np.zeros(len(theta)), gradient.copy()
     for round_ in range(ROUNDS):
         changed = round_ == 0
         for _ in range(SWEEPS):
-            changed |= _sweep(hessian, theta, l1, step, slope)
+            changed |= _sweep(hessian, theta, l1, limits, step, slope)
         if not changed:
             break
-        _solve_face(hessian, theta, l1, step, slope)
+        _solve_face(hessian, theta, l1, limits, step, slope)
     return step
