@@ -76,6 +76,14 @@ class Design(ABC):
         """Aᵀ·values."""
         return self._tdot(values[None])[0] if values.ndim == 1 else self._tdot(values)
 
+    def gram_product(self, weights: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        """Aᵀ·diag(weights)·Aθ, for one row of each."""
+        return self._tdot(self._dot(theta) * weights)
+
+    def on_columns(self, columns: np.ndarray) -> "Design":
+        """These columns, in order, each centred and scaled as it is here."""
+        return make_design(self.X[:, columns], self.intercept)
+
     def gram(self, weights: np.ndarray | None = None, rows: np.ndarray | None = None) -> np.ndarray:
         """Σ_t weights[t]·a aᵀ over a = A[rows[t]]; weights are not negative. By default AᵀA."""
         rows = self._all_rows if rows is None else rows
@@ -208,16 +216,34 @@ class SparseDesign(Design):
         self._mean = self._mean * intercept
 
     def _dot(self, theta: np.ndarray) -> np.ndarray:
-        w = theta[:, : self.n_features] * self.factor
-        b = theta[:, -1] - np.einsum("kj,j", w, self._mean) if self.intercept else np.zeros(len(theta))
-        return sparse_kernels.sparse_scores(self._stored, w, b)
+        return sparse_kernels.sparse_scores(self._stored, *self._unscaled(theta))
 
     def _tdot(self, values: np.ndarray) -> np.ndarray:
-        d = self.n_features
-        out = sparse_kernels.column_sums(sparse_kernels.row_sums, self._stored, np.ascontiguousarray(values))
-        out[:, :d] -= out[:, d:] * self._mean
-        out[:, :d] *= self.factor
+        return self._sums(sparse_kernels.row_sums, np.ascontiguousarray(values))
+
+    def gram_product(self, weights: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        (w,), (b,) = self._unscaled(theta)
+        return self._sums(sparse_kernels.weighted_products, weights[0], w, b)
+
+    def _unscaled(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return sparse_kernels.unscale(np.ascontiguousarray(theta), self._mean, self.factor)
+
+    def _sums(self, kernel: Any, *arguments: Any) -> np.ndarray:
+        out = sparse_kernels.column_sums(kernel, self._stored, *arguments)
+        sparse_kernels.standardise(out, self._mean, self.factor)
         return np.ascontiguousarray(out[:, : self.size])
+
+    def on_columns(self, columns: np.ndarray) -> Design:
+        places = np.full(self.n_features, -1, np.int32)
+        places[columns] = np.arange(len(columns))
+        arrays = sparse_kernels.take_columns(sparse_kernels.csr_arrays(self._stored), places)
+        X = sparse.csr_array(arrays, shape=(self.n_rows, len(columns)))
+        if self._stored is not self.X or _is_nearly_dense(X):
+            return make_design(self.X[:, columns], self.intercept)
+        part = SparseDesign.__new__(SparseDesign)  # its moments are known
+        part._stored, part._mean = X, self._mean[columns]
+        Design.__init__(part, X, self.center[columns], self.scale[columns] ** 2, self.intercept)
+        return part
 
     def _gram(self, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return centred_gram(self._stored, rows, weights, self._mean, self.factor)
@@ -241,10 +267,11 @@ def make_design(X: Any, intercept: bool = True) -> Design:
     """The design of a finite array or SciPy sparse matrix with at least one row."""
     if isinstance(X, np.ndarray) or not sparse.issparse(X):
         return DenseDesign(X, intercept)
-    entries = X.shape[0] * X.shape[1]
-    if entries <= 20_000 or 2 * X.nnz >= entries:
-        return DenseDesign(X.toarray(), intercept)
-    return SparseDesign(X, intercept)
+    return DenseDesign(X.toarray(), intercept) if _is_nearly_dense(X) else SparseDesign(X, intercept)
+
+
+def _is_nearly_dense(X: Any) -> bool:
+    return X.shape[0] * X.shape[1] <= max(20_000, 2 * X.nnz)
 
 
 def _laid_out(X: np.ndarray) -> np.ndarray:

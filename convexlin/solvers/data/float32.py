@@ -15,7 +15,7 @@ MAX_ENTRIES, WIDE = 1 << 24, 200
 
 
 class Float32Design(DenseDesign):
-    """`dot`, `tdot`, `diagonal` and `row_norms` are in float32; Gram matrices and rows stay in float64."""
+    """Products, `diagonal` and `row_norms` are in float32; Gram matrices and rows stay in float64."""
 
     def __init__(self, exact: Design) -> None:
         vars(self).update(vars(exact))
@@ -40,6 +40,15 @@ class Float32Design(DenseDesign):
 
     def _tdot(self, values: np.ndarray) -> np.ndarray:
         return self._row_sums(values, squared=False)
+
+    def gram_product(self, weights: np.ndarray, theta: np.ndarray) -> np.ndarray:
+        return total(
+            over_rows(
+                lambda i, j: tiles.weighted_products(self.tiles, i, j, theta, weights[0]),
+                len(self.tiles),
+                self.work(2),
+            )
+        )
 
     def diagonal(self, weights: np.ndarray) -> np.ndarray:
         return self._row_sums(np.atleast_2d(weights), squared=True).reshape(*weights.shape[:-1], -1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from convexlin.solvers.data import row_kernels, sparse_kernels
-from convexlin.solvers.threads import over_rows, total
+from convexlin.solvers.threads import WORK_PER_RANGE, over_rows, total
 
 BLOCK_ENTRIES = 1 << 20
 # Past this size BLAS on centred blocks beats the kernel that centres on the fly.
@@ -24,12 +24,14 @@ def centred_gram(
     d = X.shape[1]
     if not isinstance(X, np.ndarray):
         return _sparse_gram(X, rows, weights, center, factor)
+    if (work := gram_work(len(rows), d)) < WORK_PER_RANGE:
+        return row_kernels.dense_gram(X, rows, weights, center, factor)
     if d <= KERNEL_MAX_FEATURES:
         return total(
             over_rows(
                 lambda i, j: row_kernels.dense_gram(X, rows[i:j], weights[i:j], center, factor),
                 len(rows),
-                gram_work(len(rows), d),
+                work,
             )
         )
     gram, step = np.zeros((d + 1, d + 1)), max(BLOCK_ENTRIES // d, 1024)
@@ -50,12 +52,8 @@ def _sparse_gram(
             lambda i, j: sparse_kernels.gram(sparse_kernels.csr_arrays(X), rows[i:j], weights[i:j], d),
             len(rows),
             # Each range has a matrix of its own, which is only worth it while that is small.
-            2 * len(rows) * (X.nnz / X.shape[0]) ** 2 * (d <= KERNEL_MAX_FEATURES),
+            2 * len(rows) * (len(X.data) / X.shape[0]) ** 2 * (d <= KERNEL_MAX_FEATURES),
         )
     )
-    gram += np.tril(gram, -1).T
-    gram[:d] -= center[:, None] * gram[d]
-    gram[:, :d] -= gram[:, d:] * center
-    gram[:d] *= factor[:, None]
-    gram[:, :d] *= factor
+    sparse_kernels.standardise_gram(gram, center, factor)
     return gram

@@ -28,15 +28,17 @@ def csr_arrays(X: Any) -> Csr:
 def sparse_scores(X: Any, w: np.ndarray, b: np.ndarray) -> np.ndarray:
     """w_k · x_i + b_k, with a row for each k, on all cores."""
     arrays, out = csr_arrays(X), np.empty((len(w), X.shape[0]))
-    over_rows(lambda i, j: _fill_scores(arrays, i, j, w, b, out), X.shape[0], ENTRY_WORK * X.nnz * len(w))
+    over_rows(
+        lambda i, j: _fill_scores(arrays, i, j, w, b, out), X.shape[0], ENTRY_WORK * len(X.data) * len(w)
+    )
     return out
 
 
-def column_sums(sums: Callable[..., np.ndarray], X: Any, weights: np.ndarray) -> np.ndarray:
-    """`row_sums` or `moments` over all the rows. Each range has sums of its own, so wide data gets few."""
-    (n, d), arrays = X.shape, csr_arrays(X)
-    work = min(ENTRY_WORK * X.nnz * weights.size / n, WORK_PER_RANGE * X.nnz / (5 * d))
-    return total(over_rows(lambda i, j: sums(arrays, i, j, weights, d), n, work))
+def column_sums(sums: Callable[..., np.ndarray], X: Any, weights: np.ndarray, *others: Any) -> np.ndarray:
+    """One of the kernels of such sums, over all the rows. Each range has its own, so wide data gets few."""
+    (n, d), arrays, entries = X.shape, csr_arrays(X), len(X.data)
+    work = min(ENTRY_WORK * entries * weights.size / n, WORK_PER_RANGE * entries / (5 * d))
+    return total(over_rows(lambda i, j: sums(arrays, i, j, weights, d, *others), n, work))
 
 
 @kernel
@@ -116,6 +118,74 @@ def row_sums(X: Csr, start: int, stop: int, values: np.ndarray, d: int) -> np.nd
             line[j] += sums[j]
         line[d] = _sum(values[k, start:stop])
     return out
+
+
+@kernel
+def weighted_products(
+    X: Csr, start: int, stop: int, weights: np.ndarray, d: int, w: np.ndarray, b: float
+) -> np.ndarray:
+    """Σ_i weights[i]·(w·x_i + b)·(x_i, 1) over a range of rows, each of which is read once."""
+    out, total = np.zeros((1, d + 1)), 0.0
+    for i in range(start, stop):
+        value = weights[i] * (row_dot(X, i, w) + b)
+        add_row(X, i, value, out[0])
+        total += value
+    out[0, d] = total
+    return out
+
+
+@kernel
+def unscale(theta: np.ndarray, center: np.ndarray, factor: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The w and b that give the stored rows the scores of θ."""
+    w, b = np.empty((len(theta), len(factor))), np.empty(len(theta))
+    for k in range(len(theta)):
+        total = theta[k, len(factor)] if theta.shape[1] > len(factor) else 0.0
+        for j in range(len(factor)):
+            w[k, j] = own = theta[k, j] * factor[j]
+            total -= own * center[j]
+        b[k] = total
+    return w, b
+
+
+@kernel
+def standardise(sums: np.ndarray, center: np.ndarray, factor: np.ndarray) -> None:
+    """From sums of (x_i, 1) to those of (factor·(x_i − center), 1), in place."""
+    for k in range(len(sums)):
+        whole = sums[k, len(factor)]
+        for j in range(len(factor)):
+            sums[k, j] = (sums[k, j] - whole * center[j]) * factor[j]
+
+
+@kernel
+def standardise_gram(lower: np.ndarray, center: np.ndarray, factor: np.ndarray) -> None:
+    """The same for a Gram matrix, which is filled from its lower triangle."""
+    d = len(factor)
+    for j in range(d):
+        centred = lower[d, j] - center[j] * lower[d, d]
+        for k in range(j + 1):
+            own = lower[j, k] - center[j] * lower[d, k] - centred * center[k]
+            lower[j, k] = lower[k, j] = own * factor[j] * factor[k]
+        lower[j, d] = centred * factor[j]
+    for j in range(d):
+        lower[d, j] = lower[j, d]
+
+
+@kernel
+def take_columns(X: Csr, places: np.ndarray) -> Csr:
+    """Column j goes to places[j], or is left out if that is negative."""
+    data, indices, indptr = X
+    values, columns, ends = (
+        np.empty(len(data) + 1),
+        np.empty(len(data) + 1, indices.dtype),
+        np.zeros_like(indptr),
+    )
+    count = np.uint64(0)
+    for i in range(len(indptr) - 1):
+        for at in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            values[count], columns[count] = data[at], (place := places[np.uint64(indices[at])])
+            count += np.uint64(place >= 0)
+        ends[i + 1] = count
+    return values[:count], columns[:count], ends
 
 
 @kernel

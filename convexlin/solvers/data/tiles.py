@@ -100,6 +100,20 @@ def fill_scores(tiles: np.ndarray, start: int, stop: int, theta: np.ndarray, out
 
 
 @kernel
+def weighted_products(
+    tiles: np.ndarray, start: int, stop: int, theta: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Σ_i weights[i]·(θ·a_i)·a_i. Each tile is used twice while it is in cache."""
+    work, scores, out = np.zeros(TILE_ROWS, np.float32), np.empty((1, TILE_ROWS)), np.zeros(theta.shape)
+    for t in range(start, stop):
+        tile_scores(tiles[t], theta, work, scores, np.int64(0))
+        for i in range(TILE_ROWS):
+            scores[0, i] *= weights[t * TILE_ROWS + i] if t * TILE_ROWS + i < len(weights) else 0.0
+        add_tile_sums(tiles[t], scores, np.int64(0), np.bool_(False), work, out)
+    return out
+
+
+@kernel
 def row_sums(
     tiles: np.ndarray, start: int, stop: int, values: np.ndarray, squared: bool, size: int
 ) -> np.ndarray:

@@ -40,7 +40,7 @@ def certify(
 def _balanced(loss: Likelihood, residuals: np.ndarray) -> np.ndarray:
     """Move the intercepts to first order until each class's probabilities sum to its labels."""
     excess = np.einsum("ki,i->k", residuals, loss.costs)
-    totals = np.einsum("ki,i->k", loss.curvature(residuals), loss.costs)
+    totals = loss.weights(residuals).sum(axis=1)
     if not totals.max() > 0:
         return residuals
     if loss.outputs == 1:

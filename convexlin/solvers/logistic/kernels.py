@@ -175,12 +175,13 @@ def _entropy_terms(residuals: np.ndarray, both: bool, out: np.ndarray) -> None:
 
 
 @kernel
-def curvatures(residuals: np.ndarray) -> np.ndarray:
+def curvatures(residuals: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """factor·p(1 − p), where p(1 − p) is the diagonal of each row's Hessian in its scores."""
     out = np.empty(residuals.shape)
     for k in range(len(out)):
         for i in range(residuals.shape[1]):
             x = abs(residuals[k, i])
-            out[k, i] = x * (1.0 - x) if x < 1.0 else 0.0
+            out[k, i] = factors[i] * x * (1.0 - x) if x < 1.0 else 0.0
     return out
 
 

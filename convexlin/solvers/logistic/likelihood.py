@@ -111,9 +111,7 @@ class Likelihood(DesignObjective):
         return self.design.tdot(rows * self.costs)
 
     def weights(self, rows: np.ndarray, caution: float = 0.0) -> np.ndarray:
-        weights = self.curvature(_cautious(rows, caution))
-        weights *= self.costs
-        return weights
+        return kernels.curvatures(_cautious(rows, caution), self.costs)
 
     def hessian(self, rows: np.ndarray, samples: float | None = None, caution: float = 0.0) -> np.ndarray:
         return self._hessian(_cautious(rows, caution), samples)
@@ -163,13 +161,6 @@ class Likelihood(DesignObjective):
             return float(totals.sum() * np.log(len(totals)))
         return float(totals @ np.log(totals.sum() / totals))
 
-    def _gram(self, weights: np.ndarray, stride: float | None) -> np.ndarray:
-        return self.design.gram(weights) if stride is None else self.design.sampled_gram(weights, stride)
-
-    def curvature(self, residuals: np.ndarray) -> np.ndarray:
-        """p(1 − p), the diagonal of each row's Hessian in its scores."""
-        return kernels.curvatures(residuals)
-
     @abstractmethod
     def _hessian(self, residuals: np.ndarray, samples: float | None) -> np.ndarray: ...
 
@@ -208,11 +199,13 @@ class BinaryLikelihood(Likelihood):
         return 2.0 * self.codes - 1.0
 
     def _hessian(self, residuals: np.ndarray, samples: float | None) -> np.ndarray:
-        weights = self.weights(residuals)[0]
-        return self._gram(weights, samples and np.einsum("i,i", weights, self.design.row_norms) / samples)
+        weights = kernels.curvatures(residuals, self.costs)[0]
+        if not samples:
+            return self.design.gram(weights)
+        return self.design.sampled_gram(weights, np.einsum("i,i", weights, self.design.row_norms) / samples)
 
     def response(self, residuals: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return self.curvature(residuals) * scores
+        return kernels.curvatures(residuals, scores[0])
 
     def clip(self, residuals: np.ndarray) -> np.ndarray:
         return np.maximum(np.minimum(residuals * self._signs, 0.0), -1.0) * self._signs
@@ -260,14 +253,16 @@ class SoftmaxLikelihood(Likelihood):
     def _pair_grams(self, residuals: np.ndarray, p: np.ndarray, samples: float | None) -> np.ndarray:
         K, size = self.outputs, self.design.size
         if samples:  # a rare class gets as many as a common one
-            strides = (
-                np.einsum("ki,i", self.curvature(residuals), self.costs * self.design.row_norms) / samples
-            )
+            strides = np.einsum("ki,i", self.weights(residuals), self.design.row_norms) / samples
         hessian = np.zeros((K, size, K, size))
         for j, k in combinations(range(K), 2):
-            hessian[j, :, k] = hessian[k, :, j] = self._gram(
-                self.costs * p[j] * p[k], samples and min(strides[j], strides[k])
+            weights = self.costs * p[j] * p[k]
+            gram = (
+                self.design.sampled_gram(weights, min(strides[j], strides[k]))
+                if samples
+                else self.design.gram(weights)
             )
+            hessian[j, :, k] = hessian[k, :, j] = gram
         return hessian
 
     def response(self, residuals: np.ndarray, scores: np.ndarray) -> np.ndarray:

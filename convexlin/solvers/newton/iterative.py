@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from convexlin import deadline
+from convexlin.solvers.compiling import kernel
 from convexlin.solvers.newton.objective import DesignObjective, Objective, Point
 from convexlin.solvers.newton.steps import FLOAT32_JITTER, DirectSteps, held_back
 from convexlin.solvers.penalties.elastic_net import TINY, ElasticNet
@@ -26,6 +27,7 @@ class IterativeSteps:
     """
 
     model = None
+    foresight = 1e4  # its steps are so accurate that one with this many times the tolerance may be the last
 
     def __init__(self, objective: DesignObjective, penalty: ElasticNet, budget: int) -> None:
         self.objective, self.penalty, self._budget = objective, penalty, budget
@@ -70,18 +72,18 @@ class IterativeSteps:
         diagonal = diagonal + penalty.l2 + TINY if many else diagonal + penalty.l2
         if objective.outputs > 1 and not penalty.has_l1:
             diagonal[:] = diagonal.mean(axis=0)  # alike for all outputs, so that steps stay centred
-        ridge = penalty.l2 + FLOAT32_JITTER * diagonal if objective.is_float32 else penalty.l2
+        ridge = penalty.l2 + FLOAT32_JITTER * diagonal.mean(axis=0) if objective.is_float32 else penalty.l2
         of_losses = objective.hessian_product(point.rows, weights, caution)
 
         def product(v: np.ndarray) -> np.ndarray:
             deadline.check()
             self._products += 1
-            return of_losses(v) + ridge * v
+            return of_losses(v)
 
         if penalty.is_smooth:
-            step, finished = self._conjugate(product, gradient, diagonal)
+            step, finished = self._conjugate(product, ridge, gradient, diagonal)
         else:
-            step, finished = self._proximal(product, gradient, diagonal, point.theta)
+            step, finished = self._proximal(product, ridge, gradient, diagonal, point.theta)
         decrement = penalty.fall(point.theta, point.gradient, step)
         self._use_float32 &= objective.is_float32 and not held_back(point, step, decrement)
         if not finished and objective.size <= MAX_DIRECT_SIZE:
@@ -94,28 +96,31 @@ class IterativeSteps:
         return size * self._strictness * min(0.05, max((size / self._first_size) ** 0.4, 1e-4))
 
     def _conjugate(
-        self, product: Product, gradient: np.ndarray, diagonal: np.ndarray
+        self, product: Product, ridge: np.ndarray, gradient: np.ndarray, diagonal: np.ndarray
     ) -> tuple[np.ndarray, bool]:
-        step, residual = np.zeros_like(gradient), -gradient
-        direction = residual / diagonal
+        step, residual, inverse = np.zeros_like(gradient), -gradient, 1 / diagonal
+        direction = residual * inverse
         size = _inner(residual, direction)
         goal = self._goal(size)
         for _ in range(self._budget):
-            image = product(direction)
-            curvature = _inner(direction, image)
-            if not curvature > 0:
+            if (
+                not (
+                    size := _conjugate_step(
+                        product(direction), ridge, inverse, size, step, residual, direction
+                    )
+                )
+                > goal
+            ):
                 return step, True
-            step += size / curvature * direction
-            residual -= size / curvature * image
-            scaled = residual / diagonal
-            size, previous = _inner(residual, scaled), size
-            if size <= goal:
-                return step, True
-            direction = scaled + size / previous * direction
         return step, False
 
     def _proximal(
-        self, product: Product, gradient: np.ndarray, diagonal: np.ndarray, theta: np.ndarray
+        self,
+        product: Product,
+        ridge: np.ndarray,
+        gradient: np.ndarray,
+        diagonal: np.ndarray,
+        theta: np.ndarray,
     ) -> tuple[np.ndarray, bool]:
         """FISTA in the diagonal's metric, with restarts; the step length adapts to the curvature it meets."""
         step = image = ahead = ahead_image = np.zeros_like(theta)
@@ -126,7 +131,7 @@ class IterativeSteps:
             shrunk = np.sign(target) * np.maximum(np.abs(target) - self.penalty.l1 / metric, 0.0)
             new = self.penalty.clip(shrunk) - theta
             move = new - ahead
-            move_image, length = product(move), _inner(move, metric * move)
+            move_image, length = product(move) + ridge * move, _inner(move, metric * move)
             if _inner(move, move_image) > length:
                 lipschitz *= 2
                 continue
@@ -167,6 +172,35 @@ def choose_steps(objective: Objective, penalty: Penalty) -> DirectSteps | Iterat
         if budget < FEWEST_PRODUCTS
         else IterativeSteps(objective, penalty, 2 * budget)
     )
+
+
+@kernel
+def _conjugate_step(
+    image: np.ndarray,
+    ridge: np.ndarray,
+    inverse: np.ndarray,
+    size: float,
+    step: np.ndarray,
+    residual: np.ndarray,
+    direction: np.ndarray,
+) -> float:
+    """One step of preconditioned conjugate gradients, in place. Gives the new size, or 0 if it is flat."""
+    curvature, following = 0.0, 0.0
+    for k in range(len(step)):
+        for j in range(len(ridge)):
+            image[k, j] += ridge[j] * direction[k, j]
+            curvature += direction[k, j] * image[k, j]
+    if not curvature > 0:
+        return 0.0
+    for k in range(len(step)):
+        for j in range(len(ridge)):
+            step[k, j] += size / curvature * direction[k, j]
+            residual[k, j] -= size / curvature * image[k, j]
+            following += residual[k, j] * residual[k, j] * inverse[k, j]
+    for k in range(len(step)):
+        for j in range(len(ridge)):
+            direction[k, j] = residual[k, j] * inverse[k, j] + following / size * direction[k, j]
+    return following
 
 
 def _inner(a: np.ndarray, b: np.ndarray) -> float:

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,23 +23,19 @@ ROUND_OFFS = 8
 class Point:
     """The losses at θ. `rows` is what the objective keeps of each row, and `size` sums the terms' sizes."""
 
-    __slots__ = "_gradient", "loss", "objective", "rows", "size", "theta"
+    __slots__ = "_gradient", "is_float32", "loss", "objective", "rows", "size", "theta"
 
     def __init__(
         self, objective: Objective, theta: Array, loss: float, size: float, rows: Any, gradient: Array | None
     ) -> None:
         self.objective, self.theta, self.loss, self.size = objective, theta, loss, size
-        self.rows, self._gradient = rows, gradient
+        self.rows, self._gradient, self.is_float32 = rows, gradient, objective.is_float32
 
     @property
     def gradient(self) -> Array:
         if self._gradient is None:
             self._gradient = self.objective.gradient(self.rows)
         return self._gradient
-
-    @property
-    def is_float32(self) -> bool:
-        return self.objective.is_float32
 
 
 class Model(NamedTuple):
@@ -156,12 +152,7 @@ class DesignObjective(Objective):
         """A feasible dual point near that one."""
 
     def hessian_product(self, rows: Any, weights: Array, caution: float) -> Callable[[Array], Array]:
-        def product(v: Array) -> Array:
-            scores = self.design.dot(v)
-            scores *= weights
-            return self.design.tdot(scores)
-
-        return product
+        return partial(self.design.gram_product, weights)
 
     def roots(self, rows: Any, caution: float = 0.0) -> Callable[[slice], Array]:
         """B for each range of rows, where the Hessian is ΣBᵀB."""
@@ -178,9 +169,12 @@ class DesignObjective(Objective):
         self, penalty: ElasticNet, theta: Array, gradient: Array, terms: float
     ) -> tuple[Array, Array]:
         """The gradient moved towards stationarity by at most its round-off, and that round-off."""
-        n = self.n_rows  # round-off adds up at random, but steadily over sorted, repeated values
-        rounding = terms * (ROUND_OFFS * self.design.precision + EPSILON * (math.sqrt(n) + n / 100))
-        slope = penalty.slope(theta)
+        rounding, slope = terms * self._precision, penalty.slope(theta)
         excess = gradient + slope
         round_off = np.minimum(np.maximum(excess, -rounding), rounding)
         return (excess - round_off) - slope, round_off
+
+    @cached_property
+    def _precision(self) -> Array:
+        n = self.n_rows  # round-off adds up at random, but steadily over sorted, repeated values
+        return ROUND_OFFS * self.design.precision + EPSILON * (math.sqrt(n) + n / 100)

@@ -28,10 +28,12 @@ class Level(IntEnum):
 
 class DirectSteps:
     is_direct = True
+    foresight = 100  # a sampled step with this many times the tolerance may be the last
 
     def __init__(self, objective: Objective, penalty: Penalty) -> None:
         self.objective, self.penalty = objective, penalty
-        self.level = Level.SAMPLED if objective.suits_estimates else Level.EXACT
+        self.exact = not objective.suits_estimates
+        self.level = Level.EXACT if self.exact else Level.SAMPLED
         self.model: Model | None = None  # the last exact one, if it may serve again
         self.modelled: Any = None  # the rows whose curvatures made the last exact step
         width = objective.width
@@ -45,12 +47,8 @@ class DirectSteps:
 
     def resume(self, start: Point, model: Model | None) -> None:
         """Near the optimum: steps are exact from the first, which takes the model of an earlier problem."""
-        self.level, self.model = Level.EXACT, model and self.objective.resumed(model, start)
+        self.level, self.exact, self.model = Level.EXACT, True, model and self.objective.resumed(model, start)
         self._uses, self._decrements = 1, [math.inf, math.inf]
-
-    @property
-    def exact(self) -> bool:
-        return self.level > Level.SAMPLED
 
     @property
     def nearly_exact(self) -> bool:
@@ -64,13 +62,14 @@ class DirectSteps:
         """Change to a more accurate method, if there is one."""
         if self.level == (Level.ROOT if isinstance(self.objective, DesignObjective) else Level.EXACT):
             return False
-        self.level, self._last = Level(self.level + 1), None
+        self.level, self.exact, self._last = Level(self.level + 1), True, None
         return True
 
     def step(self, point: Point, caution: float) -> tuple[Array, float] | None:
         """The step and its decrement, unless the model has no minimum."""
         objective, penalty = self.objective, self.penalty
-        if self.level == Level.ROOT and isinstance(penalty, ElasticNet) and penalty.is_smooth:
+        is_root = self.level is Level.ROOT
+        if is_root and isinstance(penalty, ElasticNet) and penalty.is_smooth:
             assert isinstance(objective, DesignObjective)
             step: Array | None = penalty.determined(_root_step(objective, penalty, point, caution))
             self.modelled = point.rows
@@ -78,9 +77,7 @@ class DirectSteps:
             hessian = (
                 self._exact_hessian(point, caution) if self.exact else self._track(point, caution).copy()
             )
-            jitter = (
-                FLOAT32_JITTER if point.is_float32 else JITTER if self.level < Level.ROOT else 2 * EPSILON
-            )
+            jitter = FLOAT32_JITTER if point.is_float32 else 2 * EPSILON if is_root else JITTER
             step = penalty.step(hessian, point.gradient, point.theta, jitter, not self.exact)
         if step is None:
             return None
@@ -144,7 +141,7 @@ def _root_step(objective: DesignObjective, penalty: ElasticNet, point: Point, ca
 
 def held_back(point: Point, step: Array, decrement: float) -> bool:
     """Whether `FLOAT32_JITTER` shows in a step. The losses are about as large as the Hessian's diagonal."""
-    return FLOAT32_JITTER * point.size * float(np.vdot(step, step)) > 0.01 * decrement
+    return FLOAT32_JITTER * point.size * float(np.einsum("kj,kj", step, step)) > 0.01 * decrement
 
 
 @kernel

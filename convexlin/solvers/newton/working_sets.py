@@ -5,12 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from convexlin.solvers.data.design import make_design
 from convexlin.solvers.newton.objective import DesignObjective, Point
 from convexlin.solvers.newton.proximal import Outcome
 from convexlin.solvers.penalties.elastic_net import ElasticNet
 
 FIRST_COLUMNS = 40
+FEW_VIOLATORS, NEARLY = 150, 0.75  # so few columns past that share of their L1 weight are all taken at once
 MAX_ROUNDS = 100
 LEAST_FEATURES = 150
 
@@ -31,11 +31,12 @@ def minimise_on_working_sets(
 ) -> Outcome:
     """Under an L1 penalty: solve on the columns in use and the worst KKT violators, until none is left."""
     design, d = objective.design, objective.design.n_features
-    X = design.X if isinstance(design.X, np.ndarray) else design.X.tocsc()
     count, steps, goal = FIRST_COLUMNS, 0, max(1e-2, tol)
-    for _ in range(MAX_ROUNDS):
+    for round_ in range(MAX_ROUNDS):
         used = point.theta[:, :d].any(axis=0)
         violation = np.where(used, np.inf, penalty.pressure(point.gradient).max(axis=0) / penalty.l1[:d])
+        if not round_ and (wanted := np.count_nonzero(violation > NEARLY)) <= FEW_VIOLATORS:
+            count, goal = max(count, wanted), tol / 2
         # A set that was nearly all used says little about how many more columns are wanted.
         in_use = int(used.sum())
         count = max(count, 2 * in_use, min(4 * in_use, design.n_rows // 4) if in_use > 0.6 * count else 0)
@@ -44,7 +45,7 @@ def minimise_on_working_sets(
             return outcome._replace(steps=steps + outcome.steps)
         columns = np.sort(np.argpartition(-violation, min(count, d) - 1)[:count])
         kept = np.append(columns, d) if design.intercept else columns
-        part = objective.on(make_design(X[:, columns], design.intercept), kept)
+        part = objective.on(design.on_columns(columns), kept)
         start = part.in_float32.at(point.theta.take(kept, axis=1))
         outcome = minimise(part, penalty.on(part.design, columns), start, goal)
         theta = np.zeros_like(point.theta)

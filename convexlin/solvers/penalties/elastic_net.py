@@ -30,6 +30,7 @@ class ElasticNet(Penalty):
         # A constant column's coefficient changes nothing; any penalty keeps it at zero.
         factor = np.where(design.factor > 0, design.factor, 1.0)
         self.l1[:d], self.l2[:d] = l1 * factor, l2 * factor * factor
+        self._floor = self.l2 + TINY
         # The coefficients before this one are penalised, and the others are free.
         self.count = d if self.has_l1 or self.has_l2 else 0
         if not self.is_smooth:
@@ -59,7 +60,9 @@ class ElasticNet(Penalty):
         return _fall(self.l1, self.l2, theta, gradient, step)
 
     def slope(self, theta: Array) -> Array:
-        return self.l2 * theta + self.l1 * np.sign(theta) if self.has_l1 else self.l2 * theta
+        if not self.has_l1:
+            return self.l2 * theta
+        return self.l1 * np.sign(theta) + self.l2 * theta if self.has_l2 else self.l1 * np.sign(theta)
 
     def clip(self, theta: Array) -> Array:
         return np.minimum(np.maximum(theta, self.limits[0]), self.limits[1]) if self.has_bounds else theta
@@ -70,7 +73,7 @@ class ElasticNet(Penalty):
             moved = np.where(moved * (theta + step) > 0, moved, 0.0)
         for limit in self.limits if self.has_bounds and length == 1 else ():
             moved = np.where(step == limit - theta, limit, moved)
-        return self.clip(moved)
+        return self.clip(moved) if self.has_bounds else moved
 
     def step(self, hessian: Array, gradient: Array, theta: Array, jitter: float, is_rough: bool) -> Array:
         (K, size), gradient = gradient.shape, gradient + self.l2 * theta
@@ -78,7 +81,7 @@ class ElasticNet(Penalty):
         diagonal *= 1 + jitter
         if not self.count:  # a column may be mere round-off in all the rows that still count
             diagonal += EPSILON * diagonal.max(axis=1, keepdims=True)
-        diagonal += self.l2 + TINY
+        diagonal += self._floor
         if not self.is_smooth:
             l1, limits = (own if K == 1 else np.tile(own, K) for own in (self.l1, self.limits))
             return lasso_step(hessian, gradient.ravel(), theta.ravel(), l1, limits).reshape(K, size)
