@@ -14,13 +14,14 @@ import qdldl
 from scipy import sparse
 
 from convexlin.duality.certify.tolerances import CLEAR, DEPENDENT, EPSILON, LOST, WIDEST_RANGE, rounding
-from convexlin.duality.program.affine import SMALL_PRODUCT, Array
+from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import Entries, join
 from convexlin.duality.program.products import Product
 from convexlin.duality.program.program import ConeConstraint, Program, Term
 
 Magnitudes = Callable[[Array], Array]
 DENSE_WORK = 3e7  # rows × columns × the smaller of the two, up to which a dense Gram matrix is quicker
+LONG_SIDE = 100  # of a data matrix, from which a few of its rows are tried before all
 
 
 def can_be_met(equations: Entries, residuals: Array, errors: Array, room: Array, lost: Array) -> bool:
@@ -50,7 +51,7 @@ def can_be_met(equations: Entries, residuals: Array, errors: Array, room: Array,
 
 def _large_products(program: Program) -> list[tuple[Term | ConeConstraint, Product]]:
     return [
-        (b, p) for b in program.blocks for p in b.arguments.products if p.data.matrix.size >= SMALL_PRODUCT
+        (b, p) for b in program.blocks for p in b.arguments.products if max(p.data.matrix.shape) >= LONG_SIDE
     ]
 
 
