@@ -17,6 +17,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive, Zero
+from convexlin.duality.certify.facts import Facts
 from convexlin.duality.certify.tolerances import CLEAR, EPSILON
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.products import Data
@@ -385,12 +386,17 @@ def confirmed(multipliers: Multipliers, shift: Array, derivative: float) -> floa
 
 def by_secant(optimum: Optimum, shift: Array, derivative: float) -> float:
     step, program = STEP * np.min(optimum.row_scales[shift != 0]), optimum.program
-    moved = [
-        replace(r, arguments=r.arguments + Affine.constant(step * shift[r.rows])) for r in program.constraints
-    ]
-    facts = solved(program.with_constraints(moved), 1e-3 * USUAL)
-    if facts.contradiction is not None:
-        return np.inf
+
+    def shifted(by: float) -> Facts:
+        moved = [
+            replace(r, arguments=r.arguments + Affine.constant(by * shift[r.rows]))
+            for r in program.constraints
+        ]
+        return solved(program.with_constraints(moved), 1e-3 * USUAL)
+
+    if (facts := shifted(step)).contradiction is not None:  # but a shorter step may be feasible
+        at_once = derivative == np.inf or shifted(step * optimum.least_tie / STEP).contradiction is not None
+        return np.inf if at_once else np.nan
     secant = (facts.upper - optimum.dual.value) / step
     bend = (100 * STEP**2 + optimum.accuracy) * facts.bracket.scale[-1] / step
     return derivative if abs(secant - derivative) - AGREEING * abs(derivative) <= bend else np.nan
