@@ -37,6 +37,8 @@ ONCE_WRONG = (
     82143,
     83655,
     83827,
+    87415,
+    87695,
 )
 SEEDS = [*range(12 * len(FAMILIES)), *ONCE_WRONG]
 

@@ -1,5 +1,6 @@
 """What the contract in docs/reports.md requires and forbids. Between the two, either verdict stands."""
 
+from dataclasses import replace
 from fractions import Fraction
 from math import inf
 
@@ -115,7 +116,9 @@ def must_accept_value(model, x, tol):
 
 def _independent_parts(model):
     """The objective's terms, grouped by the variables that curved terms and priced constraints join."""
-    curved = [term for term in model.objective if term.kind != "linear"]
+    curved = [term for term in model.objective if term.kind == "norm"]
+    squares = [term for term in model.objective if term.kind == "squares"]
+    curved += [replace(term, rows=(row,)) for term in squares for row in term.rows]  # each is a function
     groups = [{name} for name in model.units]
     for joined in (part.names for part in (*curved, *(c for c in model.constraints if c.price))):
         merged = set().union(*(group for group in groups if group & joined))

@@ -172,8 +172,8 @@ class Bracket:
         lightest, priced = np.full(self.count + 1, np.inf), np.flatnonzero(costs)
         blocks = self.blocks[program.coupling.columns[priced]] if self.count > 1 else 0 * priced
         np.minimum.at(lightest, blocks, (costs * scales)[priced])
-        # A variable's scale may come from an entry that has no part in the objective.
-        own = np.maximum(sizes, np.fmin(point.program.beside_constants, point.program.beside_costs))
+        # A variable's scale may come from an entry that has no part in the objective, or meets no constant.
+        own = finite_part(np.fmin(point.program.beside_constants, point.program.beside_costs))
         reach = REACH * self.by_block(costs * with_outputs(point, np.minimum(own, scales)))
         lightest = np.where(reach > 0, np.minimum(lightest, reach), lightest)
         lightest[-1] = lightest[:-1].min()
