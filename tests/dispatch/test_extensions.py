@@ -12,8 +12,11 @@ from sklearn.isotonic import IsotonicRegression
 
 import convexlin as cl
 from convexlin.dispatch.structure.recognise import recognise
+from convexlin.dispatch.structure.rows.match import match as row_losses
+from convexlin.dispatch.structure.rows.proposal import Proposal
 from convexlin.duality.program.translation import Translation
 from convexlin.solvers.interior import path
+from tests.combinations import COMBINATIONS, combination
 from tests.extensions import ADDITIONS, KERNEL_PROBLEMS, LOSSES, data, extension, gram, kernel_problem
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -176,16 +179,37 @@ def test_a_budget_may_be_idle_or_out_of_reach():
     assert cl.solve(cp.Problem(problem.objective, [*problem.constraints, spent <= -1])).status == "infeasible"
 
 
-def test_a_wrong_assumption_about_slacks_costs_only_time():
-    """Crammer and Singer's loss has rows with two active bounds, which the elimination assumes away."""
+def test_a_wrong_assumption_about_slacks_is_put_right():
+    """Crammer and Singer's loss has rows with two active bounds, which the first elimination assumes away."""
     W, xi, own = cp.Variable((SMALL.d, 3)), cp.Variable(SMALL.n), np.eye(3)[SMALL.classes]
     scores = SMALL.X @ W
     right = cp.sum(cp.multiply(own, scores), axis=1)
     rows = [xi >= 0, *(xi >= 1 - own[:, k] + scores[:, k] - right for k in range(3))]
     problem = cp.Problem(cp.Minimize(cp.sum(xi) + cp.sum_squares(W)), rows)
-    optimum = problem.solve(solver="CLARABEL")
-    report = cl.solve(problem)
-    assert report.status == "optimal" and report.value == approx(optimum, rel=1e-7)
+    with np.errstate(all="ignore"):
+        first = Proposal(row_losses(Translation(problem)), 1e-12, None).answer()
+    assert first.checked is None
+    agrees_with_clarabel(problem)
+
+
+@pytest.mark.parametrize("name", COMBINATIONS)
+def test_each_combination_agrees_with_clarabel(name):
+    """With rows enough for the band, and for a budget's search."""
+    agrees_with_clarabel(combination(data(2000 if "budget" in name else 700, 4), name))
+
+
+def test_new_costs_keep_the_reading_of_the_rows_and_new_signs_do_not():
+    w, xi, C = cp.Variable(TALL.d), cp.Variable(TALL.n), cp.Parameter(TALL.n, nonneg=True)
+    rows = [cp.multiply(TALL.s, TALL.X @ w) >= 1 - xi, xi >= 0, w >= 0]
+    problem, lowering, read = cp.Problem(cp.Minimize(C @ xi + cp.sum_squares(w)), rows), None, []
+    for C.value in (np.ones(TALL.n), 1 + TALL.weights, TALL.weights):
+        lowering = (translation := Translation(problem, lowering)).lowering
+        with np.errstate(all="ignore"):
+            read.append((found := row_losses(translation)).coefficients.sources)
+            point, dual = found.solve(1e-12).checked
+        fresh = cp.Problem(cp.Minimize(C.value @ xi + cp.sum_squares(w)), rows).solve(solver="CLARABEL")
+        assert dual.feasible and [point.value, dual.value] == approx([fresh] * 2, rel=1e-7)
+    assert read[0] is read[1] is not read[2]
 
 
 @pytest.mark.parametrize("loss", ["hinge by slacks", "logistic", "Chebyshev by rows"])

@@ -14,13 +14,14 @@ from convexlin.solvers.interior.problem import Array, Quality, SmallProblem, Sol
 from convexlin.solvers.interior.system import NO_ROWS, Factors, NewtonSystem, solve
 
 SWEEPS, LINEARISATIONS = 6, 6
+ROUGH = 1e-3  # the share by which a `NEAR` point may miss a cone
 SOLVED = 1e-12  # the relative residual that refinement must reach; it mostly reaches the last digit
 PENALTY = 1e8  # times the usual weight, at which refinement alone meets the equations
 PINNED = 1e40  # times that weight, for a row that fixes one variable: on the diagonal it costs no digits
 VANISHING = 1e-18  # of the largest of its kind: what refinement leaves of a zero
 
 # The lines of the work array. An equation has ROOM; it is −2 for a row that pins a variable, and else −1.
-_WEIGHT, _ROOM, _RESIDUAL, _SIZE, _WANTED, _DY, _DS = range(7)
+_WEIGHT, _ROOM, _RESIDUAL, _SIZE, _WANTED, _DY, _DS, _FLOOR = range(8)
 
 
 def on_active_set(
@@ -35,10 +36,11 @@ def on_active_set(
             found := _on_polyhedron(linear.problem, linear.guess, rounds, NewtonSystem(linear.problem))
         ) is None:
             return None
-        guess = linear.lifted(found)
-        if not Quality.FAILED < guess.quality < enough:
-            break
-    return guess if guess.quality >= enough else None
+        if (error := linear.lift(guess := found)) == np.inf:
+            return None
+        if error <= (ROUGH if enough < Quality.EXACT else 0.0):
+            return found._replace(quality=Quality.NEAR) if error else found
+    return None
 
 
 def _on_polyhedron(
@@ -47,7 +49,7 @@ def _on_polyhedron(
     """Many equations are met by the method of multipliers while that works, as it need not factor them."""
     P, q, centre, _, b, low, high, softness, _, units, q_sizes, _ = problem
     At, reach, x, y, free = system.At, system.reach, guess.x.copy(), guess.y.copy(), guess.free.copy()
-    step, work, penalty = x - centre, np.empty((7, len(y))), PENALTY
+    step, work, penalty = x - centre, np.empty((8, len(y))), PENALTY
     while rounds:
         before = x.copy(), step.copy(), y.copy()
         if _weigh(P, At, b, low, high, softness, units, reach, system.lone, free, y, x, step, penalty, work):
@@ -113,6 +115,7 @@ def _weigh(
     count = 0
     for i in range(len(y)):
         weights[i], room[i], force = 0.0, -1.0, max(force, abs(y[i]) * reach[i])
+        work[_FLOOR, i] = reach[i] / 100 if high[i] - low[i] < np.inf else 0.0
         if free[i] and softness[i] > 0:
             weights[i] = 1 / softness[i]
             curvature += weights[i] * reach[i] ** 2 / len(x)
@@ -156,9 +159,12 @@ def _refine(
     room, r, sizes, wanted, dy = work[_ROOM], work[_RESIDUAL], work[_SIZE], work[_WANTED], work[_DY]
     error = np.inf
     for sweep in range(SWEEPS + 1):
-        before, error, largest = error, 0.0, 0.0
-        for i in range(len(y)):
-            r[i], sizes[i] = b[i] - softness[i] * y[i], abs(b[i]) + abs(softness[i] * y[i])
+        before, error, largest, distance = error, 0.0, 0.0, 0.0
+        for j in range(len(x)):
+            distance = max(distance, abs(x[j]) / units[j])
+        for i in range(len(y)):  # off its kink, a loss only adds to the gap, however small its own terms are
+            r[i] = b[i] - softness[i] * y[i]
+            sizes[i] = abs(b[i]) + abs(softness[i] * y[i]) + work[_FLOOR, i] * distance
         for j in range(len(x)):
             total, size, coefficient = q[j], abs(q[j]) + q_sizes[j], x[j]
             for k in range(len(x)):

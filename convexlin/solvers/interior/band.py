@@ -8,6 +8,8 @@ zero, and this is constraint generation.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from convexlin import deadline
@@ -78,6 +80,16 @@ class BandedRows:
         self.y[self.members] = y[:size]
         return count
 
+    def carry_over(self, block: tuple[Scores, Piecewise], y: Array, distances: Array) -> bool:
+        """Give these rows at other prices the free multipliers, and put those first. False for other rows."""
+        (scores, loss), (low, high) = block, (self.loss.low, self.loss.high)
+        if scores is not self.scores:
+            return False
+        rows = ((low < self.y) & (self.y < high)).nonzero()[0]
+        y[rows] = self.y[rows] * ((loss.high[rows] - loss.low[rows]) / (high[rows] - low[rows]))
+        y[rows], distances[rows] = np.clip(y[rows], loss.low[rows], loss.high[rows]), 0.0
+        return True
+
     def objections(self, x: Array) -> tuple[Array, Array]:
         """The rows outside the band that are on the wrong side of their kinks, and s − softness∘y."""
         scores, loss, y = self.scores, self.loss, self._held
@@ -109,16 +121,23 @@ class BandedRows:
 class Band:
     """Minimises a quadratic model, the small problem and the banded rows, each time from the last answer."""
 
-    def __init__(self, small: SmallProblem, solver: SmallSolver) -> None:
-        self.small, self._solver = small, solver
+    def __init__(self, small: SmallProblem, solver: SmallSolver, kept: dict[Any, Any] | None = None) -> None:
+        """`kept` holds the multipliers between problems that differ in their costs alone."""
+        self.small, self._solver, self.kept = small, solver, {} if kept is None else kept
         self.blocks: list[BandedRows] = []
         self.y, self.free = np.zeros(len(small.b)), np.zeros(len(small.b), bool)
         self.free[: len(small.low)] = (small.low < 0) & (small.high > 0)
+        if len((last := self.kept.get("multipliers", ((),)))[0]) == len(small.b) > 0:
+            y, self.free, low, high = last
+            self.y = np.append(np.clip(y[: len(low)], small.low, small.high), y[len(low) :])
+            for before, end in ((low, small.low), (high, small.high)):
+                np.copyto(self.y[: len(low)], end, where=(y[: len(low)] == before) & ~self.free[: len(low)])
         self.is_warm = False  # whether the last answer's active set is worth a try
         self.distance: float | None = None  # that x is expected to move
         self.is_infeasible = False  # then the multipliers are a Farkas ray
         self.barrier: float | None = None  # to start at, for that distance
         self.iterations = 0
+        self._solved: tuple[SmallProblem, list[BandedRows], Solution] | None = None  # with no model
 
     def minimise(
         self,
@@ -126,18 +145,23 @@ class Band:
         g: Array | float,
         centre: Array,
         patience: float = np.inf,
+        radius: float = np.inf,
         enough: Quality = Quality.EXACT,
     ) -> Solution:
         """The model is gᵀΔ + ½ΔᵀHΔ. The multipliers are left in `y`, here and in each block.
 
-        It fails once more than `patience` rows have objected.
+        It fails once more than `patience` rows have objected, or x has moved by more than `radius`.
         """
-        small = self.small
+        small, is_whole = self.small, np.ndim(H) == 0
+        if is_whole and self._solved and self._solved[0] is small and self._solved[1] is self.blocks:
+            return self._solved[2]
         model = SmallProblem(small.P + H, small.q + small.P.dot(centre) + g, centre, *small[3:])
         while True:
             deadline.check()
             problem, guess = self._relaxation(model)
-            found = self._solver(problem, Guess(*guess, self.is_warm, self.distance, self.barrier, enough))
+            found = self._solver(
+                problem, Guess(*guess, self.is_warm, self.distance, self.barrier, enough, radius)
+            )
             self.iterations += found.iterations
             if usable := found.quality > Quality.FAILED:
                 self._keep(found)
@@ -145,11 +169,16 @@ class Band:
                 self._keep(found._replace(y=ray))
                 self.is_infeasible = True
                 return found
+            elif radius < np.inf:
+                return found
             else:
                 self.distance = None
             objections = [block.objections(found.x) for block in self.blocks]
             if not (count := sum(len(wrong) for wrong, _ in objections)):
                 self.is_warm = usable
+                if usable:
+                    self.kept["multipliers"] = self.y, self.free, small.low, small.high
+                    self._solved = (small, self.blocks, found) if is_whole else None
                 return found
             self.is_warm = self.is_warm and usable
             if (patience := patience - count) < 0:

@@ -13,7 +13,7 @@ from itertools import pairwise
 import numpy as np
 
 from convexlin.solvers.compiling import kernel
-from convexlin.solvers.interior.problem import Array, Quality, SmallProblem, Solution
+from convexlin.solvers.interior.problem import Array, SmallProblem, Solution
 
 PRIMAL_MARGIN = 4e-12  # the share of its terms by which a point stays inside a cone, as the checker wants
 DEPTH = 1e-12  # of u₀y₀: the least product that a cone aims at, since nearer its boundary no digits are left
@@ -67,19 +67,13 @@ class Linearisation:
         )
         self.guess = guess._replace(y=y, free=free)
 
-    def lifted(self, found: Solution) -> Solution:
-        """Exact once both sides are inside their cones, and on their boundaries up to the margins."""
-        A, b = self._original.A, self._original.b
-        quality = _lift(
-            self._starts,
-            self.problem.low,
-            self._normals,
-            A @ found.x + b,
-            found.y,
-            found.free,
-            self._margins,
-        )
-        return found._replace(quality=Quality(quality))
+    def lift(self, found: Solution) -> float:
+        """Makes the cones' multipliers in place. Gives the share by which the point misses a cone.
+
+        That is 0 once both sides are inside up to the margins, and infinite if an apex is wrong.
+        """
+        s = self._original.A @ found.x + self._original.b
+        return _lift(self._starts, self.problem.low, self._normals, s, found.y, found.free, self._margins)
 
 
 @kernel
@@ -253,13 +247,15 @@ def _linearise(
 
 
 @kernel
-def _lift(starts: Array, low: Array, normals: Array, s: Array, y: Array, free: Array, margins: Array) -> int:
-    quality = 2
+def _lift(
+    starts: Array, low: Array, normals: Array, s: Array, y: Array, free: Array, margins: Array
+) -> float:
+    error = 0.0
     for k in range(len(starts) - 1):
         first, last, margin = starts[k], starts[k + 1], margins[k]
         if low[first] < 0:
             if not math.sqrt(_tail_dot(y, y, first, last)) <= (1 - margin / 2) * y[first]:
-                return 0
+                return np.inf
             continue
         along = _tail_dot(y, normals, first, last)
         for i in range(first + 1, last):
@@ -267,5 +263,5 @@ def _lift(starts: Array, low: Array, normals: Array, s: Array, y: Array, free: A
         excess = s[first] + math.sqrt(_tail_dot(s, s, first, last)) + normals[first]
         inside = math.sqrt(_tail_dot(y, y, first, last)) <= (1 - 0.9 * margin) * y[first]
         if not (inside and (abs(excess) if free[first] else excess) <= normals[first] / 4):
-            quality = 1
-    return quality
+            error = max(error, abs(excess) / (abs(s[first]) + abs(excess) + 1e-300), 1e-16)
+    return error

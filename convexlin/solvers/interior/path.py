@@ -121,7 +121,7 @@ class _Path:
         )
         self.first_gap = self.gap = mu * self.pairs
         self.unsolved, self.cautious = 1.0, 0  # the share of the first residuals that is left
-        self.terms, self.unclear = 0.0, 0
+        self.terms, self.unclear, self._radius = 0.0, 0, guess.radius
         self._history: list[float] = []
 
     def _scales(self, reach: Array, distance: float | None) -> tuple[float, float]:
@@ -165,7 +165,7 @@ class _Path:
         self.cautious = 3 if stuck and not self.cautious else max(self.cautious - 1, 0)
         self.gap, self.unsolved = gap, self.unsolved * (1 - length)
         self._history.append(self.unsolved)
-        is_near = moved <= DIVERGED * self.distance
+        is_near = moved <= min(DIVERGED * self.distance, self._radius)
         return is_near and (gap > 0 or not self.pairs) and gap <= DIVERGED**2 * self.first_gap
 
     @property

@@ -76,6 +76,7 @@ class Guess(NamedTuple):
     distance: float | None  # that x may have to move, in `units`
     barrier: float | None = None  # the μ to start at
     enough: Quality = Quality.EXACT  # for its active set, where cones take several steps to meet
+    radius: float = np.inf  # in `units`, beyond which the solution is of no use
 
 
 SmallSolver = Callable[[SmallProblem, Guess], Solution]

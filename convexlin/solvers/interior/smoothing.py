@@ -19,7 +19,7 @@ from convexlin.solvers.compiling import kernel
 from convexlin.solvers.data.float32 import Float32Design, pays
 from convexlin.solvers.data.scores import Scores
 from convexlin.solvers.interior.band import Band, BandedRows, band_size, least
-from convexlin.solvers.interior.problem import Array, Quality, Solution
+from convexlin.solvers.interior.problem import Array, Quality
 from convexlin.solvers.interior.system import FEW_VARIABLES
 from convexlin.solvers.losses.piecewise import Piecewise
 from convexlin.solvers.losses.smooth import Loss
@@ -28,7 +28,7 @@ from convexlin.solvers.threads import total
 MAX_STEPS = 60
 ROWS_PER_VARIABLE = 20  # in a sampled Hessian
 # A step that moves the corners' rows by this share of the width ends it. Fuller corners allow more.
-SETTLED = 0.22
+SETTLED, WILD = 0.22, 2.0
 NARROWING = 0.1, 0.3  # the least and the most that is kept of a width; the less the rows moved, the less
 # Shares of the first width. Below the first, corners that stay full hold rows on their kinks, as at w = 0.
 CROWDED, LEAST_WIDTH = 0.03, 1e-6
@@ -56,7 +56,6 @@ class Smoothing:
         self.kinked, self.smooth = dict(kinked), dict(smooth)
         self.s = {k: scores(x) for k, (scores, _) in smooth.items()}
         self.banded: dict[int, BandedRows] = {}
-        self.found: Solution | None = None  # if the band has been solved already
         self.first_hessian: Array | None = None
         self._constraints, self._rough = band.blocks, {k: scores for k, (scores, _) in kinked.items()}
         self._wanted = band_size(len(x)) // 2 * max(scores.repeats for scores in self._rough.values())
@@ -71,7 +70,7 @@ class Smoothing:
         )
         if is_near:
             self.width = max(self._width_for(self._wanted), LEAST_WIDTH * self._first)
-            if not self._release_soft_blocks() or self._try_band(1e-3 * LEAST_WIDTH * self._first):
+            if not self._release_soft_blocks() or self._try_band(0.0):
                 return
             self.width = max(self._width_for(min(8 * self._wanted, len(self._s) / 2)), CROWDED * self._first)
             self._coarsen()
@@ -81,7 +80,14 @@ class Smoothing:
         crowded, before = CROWDED * self._first, np.inf
         while self.steps < MAX_STEPS and self._release_soft_blocks() and (outcome := self._step()):
             movement, count, spread = outcome
-            if (excess := count / self._wanted) <= 1.6:
+            if (
+                movement > WILD and count <= 4 * self._wanted
+            ):  # some feature is in too few corners to steer it
+                self.width, self._wanted = (
+                    2 * self.width,
+                    min(max(count, self._wanted) * 3 // 2, len(self._s)),
+                )
+            elif (excess := count / self._wanted) <= 1.6:
                 if movement < SETTLED:
                     break
             elif count > 0.7 * before and self.width < crowded:
@@ -226,10 +232,13 @@ class Smoothing:
         return float(length)
 
     def _make_band(self, width: float) -> None:
-        """With the multipliers that corners of this width give."""
-        y, distances, self._last = self._y, self._curvatures, None
-        _multipliers(self._s, self._inverse, self._low, self._high, width, y, distances)
+        """With the multipliers that corners of this width give. With none, those that were free stay so."""
+        y, distances, self._last, is_warm = self._y, self._curvatures, None, not width
+        _multipliers(self._s, self._inverse, self._low, self._high, width or 1e-9 * self._first, y, distances)
         np.abs(self._s, out=distances)
+        for k, place in self._places.items() if is_warm else ():
+            if is_warm := is_warm and k in (last := self.band.kept.get("banded", ())):
+                is_warm = last[k].carry_over(self.kinked[k], y[place], distances[place])
         for k, place in self._places.items():
             distances[place] /= self.kinked[k][0].reach
         nearest = least(distances, 2 * self._wanted).copy()
@@ -239,16 +248,16 @@ class Smoothing:
         for k, place in self._places.items():
             first = nearest[(nearest >= place.start) & (nearest < place.stop)] - place.start
             self.banded[k] = BandedRows(*self.kinked[k], y[place], distances[place], first)
-        self.band.blocks, self.band.is_warm = [*self._constraints, *self.banded.values()], False
+        self.band.blocks, self.band.is_warm = [*self._constraints, *self.banded.values()], is_warm
+        self.band.kept["banded"] = self.banded
         self.band.distance, self.band.barrier = 0.3 * self.width, 0.1 * self.width * forces[len(forces) // 2]
 
     def _try_band(self, width: float) -> bool:
         """Keep it, unless more rows object than it would be quick to admit."""
         self._make_band(width)
         H, g, _ = self._smooth_model()
-        found = self.band.minimise(H, g, self.x, patience=2 * self._wanted)
+        found = self.band.minimise(H, g, self.x, 2 * self._wanted, np.inf if width else 10 * self.width)
         if found.quality > Quality.FAILED or self.band.is_infeasible:
-            self.found = None if self.smooth else found
             return True
         self.band.blocks, self.band.distance, self.band.barrier, self.banded = (
             self._constraints,
@@ -302,13 +311,14 @@ def _line_search(
     """
     shortest, longest, length, sharpness = 0.0, np.inf, min(1.0, limit), 1 / width
     for _ in range(60):
-        first, second = slope + length * curvature, curvature
+        first, second, size = slope + length * curvature, curvature, 0.0
         for i in range(len(s)):
             scale, span = inverse[i] * sharpness, high[i] - low[i]
             share = (s[i] + length * change[i]) * scale + 0.5
-            first += change[i] * (low[i] + span * (0.0 if share < 0.0 else 1.0 if share > 1.0 else share))
+            term = change[i] * (low[i] + span * (0.0 if share < 0.0 else 1.0 if share > 1.0 else share))
+            first, size = first + term, size + abs(term)
             second += span * scale * change[i] * change[i] if abs(share - 0.5) < 0.5 else 0.0
-        if not abs(first) > 0.05 * decrement or (first < 0 and length == limit):
+        if not abs(first) > 0.05 * decrement + 1e-7 * size or (first < 0 and length == limit):
             break
         shortest, longest = (length, longest) if first < 0 else (shortest, length)
         length, last = min(length - first / second, 5.0 * length, limit), length

@@ -70,15 +70,22 @@ def solve_dense(
 
 
 def solve_hinges(problem: SmallProblem, guess: Guess, observe: Callable[..., None] | None = None) -> Solution:
-    """`solve_small`, with each multiplier that is not free on its bound. If it fails, y is a Farkas ray.
+    """`solve_small`, with each multiplier that is not free on its bound.
 
+    It fails beyond the guess's radius, or with a Farkas ray as y.
     A finite cost that no multiplier reaches gives the hard margin; one that is reached suggests a ray.
     """
 
     def attempt(own: SmallProblem, barrier: float) -> Solution:
         with blas_for(len(own.q)):
-            found = solve_small(own, Guess(guess.y, guess.free, False, _UNLIMITED, barrier), observe)
-        if found.quality == Quality.EXACT:
+            found = solve_small(
+                own,
+                Guess(
+                    *guess[:2], guess.is_close and own is problem, _UNLIMITED, barrier, radius=guess.radius
+                ),
+                observe,
+            )
+        if found.quality == Quality.EXACT or (guess.radius < np.inf and own is problem):
             return found
         ends = np.where(found.y - own.low < own.high - found.y, own.low, own.high)
         is_held = ~found.free & (np.abs(found.y - ends) <= 1e-9 * np.abs(found.y).sum())

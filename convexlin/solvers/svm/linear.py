@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -50,10 +51,12 @@ def solve_linear_svm(
     intercept: bool = True,
     tol: float = 1e-8,
     start: SVMSolution | tuple[np.ndarray, float] | None = None,
+    kept: dict[Any, Any] | None = None,
 ) -> SVMSolution:
     """min ½‖w‖² + Σ costᵢ·max(0, 1 − yᵢ(wᵀxᵢ + b)), for finite X, labels ±1 and costs in [0, ∞].
 
-    `start` is the solution for the same rows at other costs, or its w and b.
+    `start` is the solution for the same rows at other costs, or its w and b. `kept` holds what else serves
+    again for the same X and y.
     """
     X = canonical_csr(X) if sparse.issparse(X) else np.asarray(X, dtype=float)
     y, costs = _own(y), _own(costs)
@@ -70,7 +73,9 @@ def solve_linear_svm(
     solutions = []
     is_small = X.shape[0] <= 10_000 and X.shape[1] <= 40  # then no product wakes BLAS's threads
     with serial_blas() if min(X.shape) < _MANY_FEATURES and not is_small else nullcontext():
-        for rows, fit, history in _attempts(X, y, costs, intercept, tol, guess):
+        for rows, fit, history in _attempts(
+            X, y, costs, intercept, tol, guess, {} if kept is None or present is not None else kept
+        ):
             solutions.append(certify(rows, y, costs, intercept, tol, fit, history))
             if solutions[-1].relative_gap <= max(tol, _GOOD_ENOUGH) or fit.infeasible:
                 break
@@ -91,6 +96,7 @@ def _attempts(
     intercept: bool,
     tol: float,
     guess: tuple[np.ndarray, float] | None,
+    kept: dict[Any, Any],
 ) -> Iterator[tuple[Rows, Fit, History]]:
     """The methods that suit the shape, the quickest first."""
     n, d = X.shape
@@ -104,8 +110,8 @@ def _attempts(
         if near and intercept:
             yield from _through_gram(rows, y, costs, tol, fit.alpha)
     if d <= _MOST_FEATURES and n > 4 * band_size(d):
-        streamed = StreamedRows(X, y, intercept)
-        yield streamed, solve_tall(streamed, y, costs, guess, history), history
+        streamed = kept["rows"] = kept.get("rows") or StreamedRows(X, y, intercept)
+        yield streamed, solve_tall(streamed, y, costs, guess, history, kept), history
         if n * d > _DENSE_ENTRIES // 10:
             return
     narrow = d <= min(max(n, _FEW_FEATURES), _MOST_FEATURES)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +21,10 @@ def solve_tall(
     costs: np.ndarray,
     start: tuple[np.ndarray, float] | None,
     history: History,
+    kept: dict[Any, Any],
 ) -> Fit:
     design, d = rows.design, rows.design.n_features
-    band, x, hard = Band(penalty(d, rows.sizes**2), solve_hinges), np.zeros(rows.width), costs == np.inf
+    band, x, hard = Band(penalty(d, rows.sizes**2), solve_hinges, kept), np.zeros(rows.width), costs == np.inf
     if start is not None:
         x[:d], x[d:] = -start[0], -start[1] - start[0] @ design.center
     if has_hard := hard.any():  # the steps that locate the margin need finite costs
@@ -46,7 +48,7 @@ def solve_tall(
         distances = np.where(hard, -shortfalls, np.abs(shortfalls))
         first = np.union1d(least(distances, band_size(d)), [y.argmin(), y.argmax()])
         band.blocks = [BandedRows(rows, _hinges(y, costs), smoothing.banded[0].y * ~hard, distances, first)]
-    found = smoothing.found if smoothing.found and not has_hard else band.minimise(0.0, 0.0, smoothing.x)
+    found = band.minimise(0.0, 0.0, smoothing.x)
     alpha, b = np.abs(band.blocks[0].y), -float(found.x[d]) if design.intercept else 0.0
     if band.is_infeasible:
         return Fit(np.zeros(d), 0.0, 2 * alpha, infeasible=True)

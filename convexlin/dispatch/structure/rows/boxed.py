@@ -11,9 +11,11 @@ import numpy as np
 
 from convexlin.dispatch.structure.answer import Answer, Start
 from convexlin.dispatch.structure.rows.coefficients import NONE, Coefficients
+from convexlin.dispatch.structure.rows.pieces import selected
 from convexlin.duality.atoms.quadratic import Quadratic
 from convexlin.duality.certify.tolerances import rounding
 from convexlin.duality.program.affine import Array
+from convexlin.duality.program.entries import Entries
 from convexlin.duality.program.program import Term
 from convexlin.solvers.interior.problem import SmallProblem
 
@@ -31,6 +33,7 @@ class Boxed:
     curvature: Array
     lower: Array
     upper: Array
+    limits: Entries  # of the pieces that are the box's sides
     rows: Array  # the few dense pieces
     form: Term | None
     roots: Array  # or many squares, which make a form together
@@ -55,9 +58,20 @@ class Boxed:
         if not pieces.eliminations:
             z[columns] += np.bincount(self.owners, self._correction(A, *found[:2], z))
         pieces.fill_slacks(z)
-        multipliers, given = pieces.multipliers(y), pieces.origins[self.rows]
-        given = np.union1d(given, np.flatnonzero(multipliers))  # the bounds are left to absorb the rest
-        return Answer(z, given, multipliers[given], iterations=found[2])
+        answer = self._answer(z, y, found[2])
+        if pieces.program.nested.any():  # a bound on |α| cannot absorb the rest by itself
+            (at, own, values), residual = self.limits, answer.pair(pieces.program)[1].residual
+            offsets = coefficients.offset[at]
+            is_tight = np.abs(values * z[own] + offsets) <= rounding(0) * np.abs(offsets)
+            y[at] = is_tight * np.maximum(-residual[own] / values, 0.0)
+            answer = self._answer(z, y, found[2])
+        return answer
+
+    def _answer(self, z: Array, y: Array, iterations: int) -> Answer:
+        """The bounds that are given no multipliers are left to absorb the rest."""
+        multipliers = self.coefficients.pieces.multipliers(y)
+        given = np.union1d(self.coefficients.pieces.origins[self.rows], np.flatnonzero(multipliers))
+        return Answer(z, given, multipliers[given], iterations=iterations)
 
     def _correction(self, A: Array, alpha: Array, y: Array, z: Array) -> Array:
         """To the free α, so that tight rows hold as the checker sums them: equal terms round steadily."""
@@ -145,7 +159,10 @@ def match(coefficients: Coefficients) -> Boxed | None:
         return None
     others &= coefficients.prices > 0
     is_lone, is_square = (
-        others & (counts == 1) & ~has_source,
+        others
+        & (counts == 1)
+        & ~has_source
+        & (np.bincount(at, pieces.program.is_output[used], len(low)) == 0),
         (softness > 0) & (low == -np.inf) & (high == np.inf),
     )
     is_dense, most = others & ~is_lone & (has_source | (counts > 0)), min(MOST_ROWS, width // 4)
@@ -168,14 +185,15 @@ def match(coefficients: Coefficients) -> Boxed | None:
     is_kink = (softness == 0) & (right - left < np.inf)
     if ((softness > 0) != is_square[own]).any() or kinks[is_kink].any():
         return None
+    limits = selected(Entries(own, columns[variables], values), (softness == 0) & ~is_kink)
     lower, upper = np.full(width, -np.inf), np.full(width, np.inf)
     np.maximum.at(lower, variables, np.where((softness == 0) & (left == -np.inf), kinks, -np.inf))
     np.minimum.at(upper, variables, np.where((softness == 0) & (right == np.inf), kinks, np.inf))
     if (lower > upper).any():
         return None
-    stiffness = np.where(softness > 0, values**2 / softness, 0.0)
-    curvature = np.bincount(variables, stiffness, width).astype(float)
-    cost = coefficients.cost[columns] - np.bincount(variables, stiffness * kinks, width)
+    diagonal = np.where(softness > 0, values**2 / softness, 0.0)
+    curvature = np.bincount(variables, diagonal, width).astype(float)
+    cost = coefficients.cost[columns] - np.bincount(variables, diagonal * kinks, width)
     left, right = (np.bincount(variables, np.where(is_kink, side, 0.0), width) for side in (left, right))
     split, whole = np.flatnonzero(left < right), left == right
     owners = np.append(np.arange(width), split)
@@ -184,4 +202,4 @@ def match(coefficients: Coefficients) -> Boxed | None:
         for end in (lower, upper)
     )
     cost = cost[owners] + np.append(right, left[split])
-    return Boxed(coefficients, owners, cost, curvature[owners], lower, upper, rows, form, roots)
+    return Boxed(coefficients, owners, cost, curvature[owners], lower, upper, limits, rows, form, roots)

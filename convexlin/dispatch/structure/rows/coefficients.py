@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,14 +17,17 @@ from convexlin.duality.atoms.quadratic import Quadratic
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import Entries, entries_of, join
 from convexlin.duality.program.products import Data, Product
-from convexlin.duality.program.program import Term
+from convexlin.duality.program.program import Program, Term
 from convexlin.inputs.arrays import as_dense
 
 if TYPE_CHECKING:
     from convexlin.solvers.data.design import Design
     from convexlin.solvers.data.scores import Scores
 
+T = TypeVar("T")
+
 NONE, MIXED = -1, -2  # in place of the one source that a piece reads one row of
+FEW_WEIGHTS = 30_000  # of mixtures of the data's rows, up to which they are quicker dense
 _DESIGNS: WeakKeyDictionary[Data, dict[bool, Design]] = WeakKeyDictionary()  # for a sweep
 
 
@@ -34,6 +40,18 @@ class Source(NamedTuple):
     @property
     def outputs(self) -> int:
         return self.product.columns.shape[1]
+
+
+def _kept(read: Callable[[Coefficients, Array], T]) -> Callable[[Coefficients, Array], T]:
+    @wraps(read)
+    def remembering(self: Coefficients, members: Array) -> T:
+        if self.pieces.transfers is None:
+            return read(self, members)
+        if (key := (read.__name__, members.tobytes())) not in self.kept:
+            self.kept[key] = read(self, members)
+        return self.kept[key]
+
+    return remembering
 
 
 class Coefficients:
@@ -72,13 +90,27 @@ class Coefficients:
         self.used[self.explicit.columns] = True
         for source in self.sources:
             self.used[source.product.columns] = True
+        self.number, self.width = np.zeros(0, int), 0
+        self.kept: dict[Any, Any] = {}  # what was read of the data, and the solver's last state
+        self._price()
+
+    def _price(self) -> None:
+        pieces = self.pieces
         self.cost, outputs = pieces.cost, pieces.outputs  # by column
         if pieces.row_cost is not None:
-            self.cost = self.cost + np.where(pieces.is_slack, 0.0, program.adjoint(pieces.row_cost))
-        self.prices = np.where(outputs < 0, 1.0, self.cost[outputs])
+            self.cost = self.cost + np.where(pieces.is_slack, 0.0, pieces.program.adjoint(pieces.row_cost))
+        self.prices = np.where(pieces.payers < 0, 1.0, (self.cost + np.abs(pieces.paid))[pieces.payers])
         self.is_variable, valued = self.used | (self.cost != 0), outputs[outputs >= 0]
         self.is_variable[valued], self.has_nested_outputs = False, bool(self.used[valued].any())
-        self.number, self.width = np.zeros(0, int), 0
+
+    def repriced(self, program: Program) -> Coefficients | None:
+        """For a program that differs in the sizes of its costs alone. What was read of the data is kept."""
+        if not vars(self) or (pieces := self.pieces.repriced(program)) is None:
+            return None
+        own = copy(self)
+        own.pieces = pieces
+        own._price()
+        return own
 
     def _add(self, product: Product, uses: Entries) -> None:
         """X @ w that is written twice is one source."""
@@ -115,15 +147,27 @@ class Coefficients:
 
     def release(self) -> Pieces:
         """End its use. Of the pieces only the way back is kept, which leaves memory for the checker."""
+        if self.pieces.transfers is not None:
+            return self.pieces
         nothing = np.zeros(0)
-        pieces = replace(self.pieces, shapes=nothing, outputs=nothing, cost=nothing, explicit=join([]))
+        pieces = replace(
+            self.pieces,
+            shapes=nothing,
+            outputs=nothing,
+            payers=nothing,
+            cost=nothing,
+            paid=nothing,
+            explicit=join([]),
+        )
         vars(self).clear()
         return replace(pieces, arguments=pieces.arguments._replace(columns=join([]), offset=nothing))
 
     def keep_columns(self, columns: Array, extra: int) -> None:
         """These become the variables, with so many more after them. Entries in other columns are dropped."""
-        self.number, self.width = np.full(len(self.used), -1), len(columns) + extra
-        self.number[columns] = np.arange(len(columns))
+        number = np.full(len(self.used), -1)
+        number[columns] = np.arange(len(columns))
+        if self.width != len(columns) + extra or not np.array_equal(number, self.number):
+            self.number, self.width, self.kept = number, len(columns) + extra, {}
 
     def explicit_part(self, members: Array) -> Array:
         at, columns, values = self.restricted(self.explicit, members)
@@ -131,6 +175,7 @@ class Coefficients:
         places, shape = at[kept] * self.width + columns[kept], (len(members), self.width)
         return np.bincount(places, values[kept], shape[0] * shape[1]).reshape(shape).astype(float, copy=False)
 
+    @_kept
     def dense(self, members: Array) -> Array:
         out = self.explicit_part(members)
         for rows, own, part in self._products(members):
@@ -140,6 +185,7 @@ class Coefficients:
                 np.add.at(out, (rows[:, None], own), as_dense(part))
         return out
 
+    @_kept
     def scores(self, members: Array) -> Scores:
         from convexlin.solvers.data.scores import Scores
 
@@ -210,7 +256,13 @@ class Coefficients:
                     part *= values[own, None]
                 else:
                     rows, compact = np.unique(rows, return_inverse=True)
-                    part = sparse.csr_array((values[own], (compact, data_rows)), (len(rows), X.shape[0])) @ X
+                    if isinstance(X, np.ndarray) and len(rows) * len(X) <= FEW_WEIGHTS:
+                        weights = np.bincount(compact * len(X) + data_rows, values[own], len(rows) * len(X))
+                        part = weights.reshape(len(rows), len(X)) @ X
+                    else:
+                        part = (
+                            sparse.csr_array((values[own], (compact, data_rows)), (len(rows), X.shape[0])) @ X
+                        )
                 found.append(
                     (
                         rows,

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from convexlin.dispatch.structure.answer import Answer, Start
-from convexlin.dispatch.structure.rows.attainment import holds_faint_rows
-from convexlin.dispatch.structure.rows.coefficients import NONE, Coefficients
-from convexlin.dispatch.structure.rows.pieces import MANY, Pieces, transposed
-from convexlin.dispatch.structure.rows.rest import Rest
+from convexlin.dispatch.structure.answer import Answer, Start, Structure
+from convexlin.dispatch.structure.rows.coefficients import MIXED, Coefficients
+from convexlin.dispatch.structure.rows.pieces import MANY, Pieces
+from convexlin.dispatch.structure.rows.proposal import MOST_ROUNDING, SPARE_GAP, Proposal
 from convexlin.duality.atoms.entropy import Exp, LogSumExp, Softplus
 from convexlin.duality.atoms.norms import Norm
 from convexlin.duality.atoms.powers import AbsPower
@@ -21,16 +21,13 @@ from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import ConeConstraint, Term
 
 if TYPE_CHECKING:
-    from convexlin.duality.certify.dual import DualPoint
-    from convexlin.duality.certify.primal import PrimalPoint
     from convexlin.solvers.losses.smooth import Loss
-    from convexlin.solvers.rows import Block, RowSolution, RowSolver
+    from convexlin.solvers.rows import Block
 
 MOST_VARIABLES = 2000
 # A dense method pays once the data have this share of a Hessian's entries; more, if their rows are few.
 LEAST_FILL, SQUARISH_FILL = 0.05, 0.25
-ATTEMPTS, MOST_ROUNDING = 3, 1e-10
-SPARE_GAP, WIDEST_MARGIN = 2e-9, 1e-5
+READINGS = 8
 
 SMOOTH_RULES = Exp, Softplus, LogSumExp, AbsPower
 
@@ -59,87 +56,82 @@ class RowLosses:
     smooth: list[tuple[Term, Array]]  # each with its pieces
     curved: list[tuple[Term | ConeConstraint, Array]]
     parents: Array | None  # the pieces that use sums of squares; None unless second-order cones suffice
+    reread: Callable[[Start], Structure | None]  # matches again, around a point and its multipliers
 
     @property
     def solver(self) -> str:
         return "convexlin proximal Newton" if self.smooth else "convexlin interior point"
 
     def solve(self, tol: float, start: Start | None = None) -> Answer:
-        from convexlin.solvers.interior.path import solve_small
-        from convexlin.solvers.rows import RowSolver
-
-        extra = 0 if self.parents is None else len(self.parents)
-        self.coefficients.keep_columns(self.columns, extra)
-        blocks, members, few = self._blocks()
-        rest, pieces = Rest(self, few), self.coefficients.release()
-        program = pieces.program
-        x = None if start is None else np.pad(start[0][self.columns], (0, extra))
-        solver, answer = RowSolver(rest.problem, blocks, x, rest.general or solve_small), Answer()
-
-        def by_piece(found: RowSolution) -> tuple[Array, list[tuple[Array, Array]]]:
-            y = np.zeros(len(pieces))
-            for own, multipliers in zip(members, found.multipliers, strict=True):
-                y[own] = multipliers
-            return y, [(pieces.origins[own], a) for own, a in rest.add_multipliers(y, found.x, found.y)]
-
-        for _ in range(ATTEMPTS):
-            if (found := solver.solve(tol)) is None:
-                if ray := solver.farkas_ray():
-                    answer.hints.farkas = transposed(pieces.arguments.rows, by_piece(ray)[0], program.height)
+        """If the slacks' elimination was not right, it is made again around its answer."""
+        structure: Structure | None = self
+        answer, iterations = Answer(), 0
+        for _ in range(READINGS):
+            if not isinstance(structure, RowLosses):
                 break
-            z, (y, contacts) = np.zeros(program.width), by_piece(found)
-            z[self.columns] = found.x[: len(self.columns)]
-            pieces.fill_slacks(z)
-            answer = Answer.tentative(program, z, pieces.multipliers(y), contacts, found.iterations)
-            if answer.checked is None or not self._adjust(solver, *answer.checked):
+            proposal = Proposal(structure, tol, start)
+            iterations += (answer := proposal.answer()).iterations
+            if proposal.z is None or proposal.pieces.is_exact or _is_closed(answer):
                 break
-        if answer.checked and holds_faint_rows(solver.point, *answer.checked):
-            answer.hints.held = np.arange(program.width)
-        return answer
-
-    def _adjust(self, solver: RowSolver, point: PrimalPoint, dual: DualPoint) -> bool:
-        """Change the small problem by as much as the checker's rounding asks for, if it does."""
-        small = solver.band.small
-        if dual.nonstationary[self.columns].any():  # balance the sums as the checker forms them
-            if (np.abs(dual.residual) > MOST_ROUNDING * dual.residual_sizes)[self.columns].any():
-                return False
-            imbalance = np.pad(dual.residual[self.columns], (0, len(small.q) - len(self.columns)))
-            solver.band.small = small._replace(q=small.q + imbalance)
-        elif (
-            len(small.cones) and dual.stationary and not dual.feasible
-        ):  # spend more of the gap on the margin
-            heads = small.cone_starts[:-1]
-            worth = solver.band.y[heads] * np.abs(small.A[heads] @ solver.x + small.b[heads]) * len(heads)
-            margins = np.clip(SPARE_GAP * abs(point.value) / (worth + 1e-300), small.margins, WIDEST_MARGIN)
-            if (margins > 2 * small.margins).any():
-                solver.band.small = small._replace(margins=margins)
-        return solver.band.small is not small
+            start = proposal.pieces.program.evaluate(proposal.z)[0], proposal.multipliers
+            structure = self.reread(start)
+        return replace(answer, iterations=iterations)
 
     def is_many(self, members: Array) -> bool:
         return len(members) > 6 * self.coefficients.width + 600
 
-    def _blocks(self) -> tuple[list[Block], list[Array], Array]:
-        """The blocks, the pieces in each, and the piecewise ones that are left for the small problem."""
+    @cached_property
+    def _sizes(self) -> Array:
+        """Each piece's entries, of which a row of data counts for three."""
+        own, (at, _, values) = self.coefficients, self.coefficients.explicit
+        return np.bincount(at[values != 0], minlength=own.size) + 3 * (
+            (own.factor != 0) | (own.source == MIXED)
+        )
+
+    def constant_slopes(self) -> tuple[Array, Array]:
+        """The piecewise losses that no variable moves, and their slopes."""
+        own = self.coefficients
+        members = ((self._sizes == 0) & (own.offset != 0)).nonzero()[0]
+        members = members[(own.pieces.payers[members] >= 0) & (own.pieces.shapes[2, members] >= 0)]
+        members = members[(own.prices[members] > 0) & ~own.used[own.pieces.outputs[members]]]
+        low, high, softness = own.shapes(members)
+        return members, np.clip(own.offset[members] / softness, low, high)
+
+    def blocks(self) -> tuple[list[Block], list[Array], Array, list[tuple[Array, Array]]]:
+        """The blocks, the pieces in each, and the piecewise ones that are left for the small problem.
+
+        Of many equal hinges of one variable, the first is left with the price of all. They come last, with
+        the tops of their intervals.
+        """
         from convexlin.solvers.losses.piecewise import Piecewise
         from convexlin.solvers.rows import Block
 
-        coefficients, (low, high, softness) = self.coefficients, self.coefficients.pieces.shapes
-        varying = np.bincount(coefficients.explicit.rows, minlength=len(low)) + 3 * (
-            coefficients.source != NONE
+        coefficients, (low, high, softness), sizes = (
+            self.coefficients,
+            self.coefficients.pieces.shapes,
+            self._sizes,
         )
-        groups = [
-            (own, smooth_loss(coefficients, term, own)) for term, own in self._smooth_groups(varying > 0)
-        ]
-        left = (coefficients.prices > 0) & (softness >= 0) & (low < high) & (varying > 0)
-        if self.is_many(np.flatnonzero(left)):
+        groups = [(own, smooth_loss(coefficients, term, own)) for term, own in self._smooth_groups(sizes > 0)]
+        left, twins = (coefficients.prices > 0) & (softness >= 0) & (low < high) & (sizes > 0), []
+        if self.is_many(np.flatnonzero(left)) or np.count_nonzero(left & (sizes == 1)) > MANY:
             kinds = 4 * (coefficients.source + 2) + 2 * (softness > 0) + (high - low < np.inf)
-            kinds = np.where(left, 2 * kinds + (varying > 2), -1)
+            kinds = np.where(left, 4 * kinds + np.minimum(sizes, 3), -1)
             for kind in np.flatnonzero(np.bincount(kinds + 1)[1:]):
-                if self.is_many(own := np.flatnonzero(kinds == kind)):
+                own = np.flatnonzero(kinds == kind)
+                if kind % 16 == 5 and len(own) > 1 and self._are_equal_hinges(own):
+                    twins.append((own, coefficients.shapes(own)[1]))
+                    coefficients.prices[own[0]], left[own[1:]] = twins[-1][1].sum() / high[own[0]], False
+                elif self.is_many(own):
                     groups.append((own, Piecewise(*coefficients.shapes(own))))
                     left[own] = False
         blocks = [Block(coefficients.scores(own), loss) for own, loss in groups]
-        return blocks, [own for own, _ in groups], np.flatnonzero(left)
+        return blocks, [own for own, _ in groups], np.flatnonzero(left), twins
+
+    def _are_equal_hinges(self, members: Array) -> bool:
+        own = self.coefficients
+        _, columns, values = own.restricted(own.explicit, members)
+        lines = columns[values != 0], values[values != 0], own.offset[members]
+        return not (own.pieces.shapes[0, members].any() or any(np.ptp(line) for line in lines))
 
     def _smooth_groups(self, varies: Array) -> Iterator[tuple[Term, Array]]:
         """One for each data matrix. The constant pieces that `pos` leaves have no slope, and are left out."""
@@ -156,7 +148,16 @@ class RowLosses:
                 yield from ((term, members[sources == source]) for source in np.unique(sources))
 
 
-def match(coefficients: Coefficients) -> RowLosses | None:
+def _is_closed(answer: Answer) -> bool:
+    if answer.checked is None:
+        return False
+    point, dual = answer.checked
+    return point.value - dual.value <= 2 * SPARE_GAP * abs(point.value) + point.rounding.sum() and not (
+        (np.abs(dual.residual) > MOST_ROUNDING * dual.residual_sizes).any()
+    )
+
+
+def match(coefficients: Coefficients, reread: Callable[[Start], Structure | None]) -> RowLosses | None:
     pieces, prices, is_variable = coefficients.pieces, coefficients.prices, coefficients.is_variable
     program, (low, _, softness), outputs = pieces.program, pieces.shapes, pieces.outputs
     smooth: list[tuple[Term, Array]] = []
@@ -193,7 +194,7 @@ def match(coefficients: Coefficients) -> RowLosses | None:
         return None
     if len(pieces) < max(MANY, width):
         return None
-    return RowLosses(coefficients, columns, smooth, curved, parents)
+    return RowLosses(coefficients, columns, smooth, curved, parents, reread)
 
 
 def _parents_of_squares(

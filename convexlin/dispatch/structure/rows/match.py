@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
-from convexlin.dispatch.structure.answer import Structure
+from convexlin.dispatch.memory import kept_with
+from convexlin.dispatch.structure.answer import Start, Structure
 from convexlin.dispatch.structure.rows import boxed, budget, kernel_primal, losses
 from convexlin.dispatch.structure.rows.coefficients import Coefficients
 from convexlin.dispatch.structure.rows.pieces import MANY, split
@@ -17,20 +21,32 @@ from convexlin.duality.program.translation import Translation
 
 
 def match(translation: Translation) -> Structure | None:
-    if not _may_have_data(translation.program):
+    program = translation.program
+    if not _may_have_data(program):
         return None
-    return _in_pieces(translation.program) or budget.match(translation.program, _in_pieces)
+    kept = kept_with(next(program.blocks).arguments) if translation.problem.parameters() else None
+    return _in_pieces(program, kept) or budget.match(program, _in_pieces)
 
 
-def _in_pieces(program: Program) -> Structure | None:
-    pieces = split(program)
-    eliminate_slacks(pieces)
-    coefficients = Coefficients(pieces)
+def _in_pieces(
+    program: Program, kept: dict[str, Any] | None, last_answer: Start | None = None
+) -> Structure | None:
+    """`kept` holds the reading of the rows, for other costs. The answer is that of a wrong reading."""
+    last = kept.get("coefficients") if kept else None
+    if (coefficients := last and last.repriced(program)) is None:
+        pieces = split(program)
+        pieces.transfers = None if kept is None else []
+        eliminate_slacks(pieces, last_answer)
+        coefficients = Coefficients(pieces)
+    if kept is not None:
+        kept["coefficients"] = coefficients
     if (coefficients.prices < 0).any():
         return None
-    if np.count_nonzero(coefficients.is_variable) < MANY:
-        return losses.match(coefficients)
-    return kernel_primal.match(coefficients) or boxed.match(coefficients) or losses.match(coefficients)
+    if np.count_nonzero(coefficients.is_variable) >= MANY and (
+        found := kernel_primal.match(coefficients) or boxed.match(coefficients)
+    ):
+        return found
+    return losses.match(coefficients, partial(_in_pieces, program, None))
 
 
 def _may_have_data(program: Program) -> bool:

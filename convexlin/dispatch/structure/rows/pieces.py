@@ -7,7 +7,8 @@ transpose. A kink or a maximum that is used inside something else becomes a slac
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +68,14 @@ class Elimination(NamedTuple):
     is_negative: Array
 
 
+class Transfer(NamedTuple):
+    """The multiples `moves` @ cost of these arguments join the objective, and the `gone` columns leave it."""
+
+    arguments: Sums
+    moves: Entries
+    gone: Array
+
+
 @dataclass
 class Pieces:
     program: Program
@@ -74,14 +83,18 @@ class Pieces:
     shapes: Array  # three lines: low, high and softness
     origins: Array  # the row of the program whose function each piece is
     outputs: Array  # the column that holds its value, or −1 for a constraint
+    payers: Array  # the column whose cost is its price: that one, or a slack that is gone; else −1
     explicit: Entries  # the program's entries outside its products and its slacks
     is_slack: Array
     cost: Array  # by column
+    paid: Array  # what each column cost when it went
     row_cost: Array | None = None  # what has moved from the slacks to the rows
     floored: list[Term] = field(
         default_factory=list
     )  # each less its tangent at its offset, and zero below that
     eliminations: list[Elimination] = field(default_factory=list)
+    transfers: list[Transfer] | None = None  # if they are kept for other costs
+    is_exact: bool = True  # whichever bound of a slack is the largest
 
     def __len__(self) -> int:
         return len(self.origins)
@@ -91,11 +104,36 @@ class Pieces:
         members = np.flatnonzero((self.origins >= block.rows.start) & (self.origins < block.rows.stop))
         return members[np.argsort(self.origins[members], kind="stable")]
 
-    def add_to_cost(self, weights: Array) -> None:
-        """These multiples of the pieces' arguments."""
-        row_cost = transposed(self.arguments.rows, weights, self.program.height)
+    def transfer(self, step: Transfer) -> None:
+        (rows, columns, offset), (at, payers, shares), gone = step
+        weights = np.bincount(at, shares * self.cost[payers], len(offset))
+        row_cost = transposed(rows, weights, self.program.height)
         self.row_cost = row_cost if self.row_cost is None else self.row_cost + row_cost
-        self.cost = self.cost + transposed(self.arguments.columns, weights, self.program.width)
+        self.paid[gone] = self.cost[gone]
+        self.cost = self.cost + transposed(columns, weights, self.program.width)
+        self.cost[gone] = 0.0
+        if self.transfers is not None:
+            self.transfers.append(step)
+
+    def repriced(self, program: Program) -> Pieces | None:
+        """For a program that differs in the sizes of its costs alone."""
+        before, same = self.program, zip_longest(program.blocks, self.program.blocks)
+        if self.transfers is None or not all(a and b and a.arguments is b.arguments for a, b in same):
+            return None
+        own = replace(
+            self, program=program, cost=program.cost, paid=0 * self.paid, row_cost=None, transfers=[]
+        )
+        for step in self.transfers:
+            own.transfer(step)
+        signs = (
+            (program.cost, before.cost),
+            (own.paid, self.paid),
+            (own.cost[own.is_slack], self.cost[own.is_slack]),
+        )
+        own.floored = [
+            new for new, old in zip(program.terms, before.terms, strict=True) if old in self.floored
+        ]
+        return own if all(np.array_equal(np.sign(new), np.sign(old)) for new, old in signs) else None
 
     def multipliers(self, y: Array) -> Array:
         """By row of the program."""
@@ -104,6 +142,10 @@ class Pieces:
             found += self.row_cost
             found[np.abs(found) <= 1e-15 * np.abs(self.row_cost)] = 0.0
         return found
+
+    def values(self, z: Array) -> Array:
+        """Of the arguments, at a point that has all its slacks."""
+        return np.add(*self.arguments.terms(self.program.apply(np.where(self.is_slack, 0.0, z)), z))
 
     def fill_slacks(self, z: Array) -> None:
         program, rows = self.program, None
@@ -121,8 +163,8 @@ class Pieces:
                     rows += CLEAR * rounding(program.width) * sizes * program.curved
             (first, second), largest = bounds.terms(rows, z), np.full(program.width, -np.inf)
             values = first + second
-            if len(self.eliminations) > 1:  # one slack may cancel another
-                values[np.abs(values) <= 2e-15 * (np.abs(second) + np.abs(bounds.offset))] = 0.0
+            errors = rounding(program.width) / 2 * np.abs(bounds.offset) + 2e-15 * np.abs(second)
+            values[np.abs(values) <= errors] = 0.0  # of a row on its kink, or where one slack cancels another
             np.maximum.at(largest, columns, values)
             z[columns] = np.where(is_negative, -largest[columns], largest[columns]) + 0.0
 
@@ -155,7 +197,18 @@ def split(program: Program) -> Pieces:
     offset = np.concatenate([group.slope * program.offset[group.rows] for group in groups])
     arguments = Sums(join(of_rows), join(of_columns), offset)
     origins = np.concatenate([group.rows for group in groups])
-    return Pieces(program, arguments, shapes, origins, outputs, explicit, is_slack, program.cost)
+    return Pieces(
+        program,
+        arguments,
+        shapes,
+        origins,
+        outputs,
+        outputs,
+        explicit,
+        is_slack,
+        program.cost,
+        np.zeros(program.width),
+    )
 
 
 class _Group(NamedTuple):

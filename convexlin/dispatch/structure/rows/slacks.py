@@ -1,8 +1,9 @@
 """Slack variables go by Fourier–Motzkin: a bound on t, scaled so that t cancels, is added to each user of t.
 
 An equation is substituted. For t ≥ a₀, a₁, … the cost c·t becomes c·a₀ + Σ c·max(0, aₖ − a₀), and a rising
-g(t) becomes Σ g(aₖ). With more than two bounds that is right only if no two of a₁, a₂, … exceed a₀ at the
-optimum, as in the ε-insensitive loss. The check will tell.
+g(t) becomes Σ g(aₖ). The first is right only if no two of a₁, a₂, … exceed a₀ at the optimum, and the second
+if g is flat at all but one, as in the ε-insensitive loss. The check will tell. Then the next attempt takes
+for a₀ the largest bound at that answer, and for g(t) it takes g(a₀) + Σ g′·max(0, aₖ − a₀).
 """
 
 from __future__ import annotations
@@ -11,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexlin.dispatch.structure.rows.pieces import MANY, Elimination, Pieces, selected
+from convexlin.dispatch.structure.answer import Start
+from convexlin.dispatch.structure.rows.pieces import MANY, Elimination, Pieces, Transfer, selected
 from convexlin.duality.atoms.entropy import Exp, Softplus
 from convexlin.duality.atoms.piecewise import Kink
 from convexlin.duality.atoms.powers import AbsPower
@@ -31,13 +33,14 @@ class _Roles(NamedTuple):
     substitutes: bool  # then the one bound of each is an equation
 
 
-def eliminate_slacks(pieces: Pieces) -> None:
+def eliminate_slacks(pieces: Pieces, last: Start | None = None) -> None:
+    """`last` has the point and the multipliers of an attempt that was not right."""
     _remove_tangents(pieces)
     for _ in range(MOST_ROUNDS):
         if (roles := _roles(pieces)) is None:
             return
         gone, arguments = _marked(roles.entries.columns, pieces.program.width), pieces.arguments
-        mixing, size, bounds = _plan(pieces, roles)
+        mixing, size, bounds = _plan(pieces, roles, last)
         arguments = arguments._replace(columns=selected(arguments.columns, ~gone[arguments.columns.columns]))
         if pieces.eliminations or not pieces.program.is_output[gone].all():  # the checker fills in outputs
             at, columns, values = (part[bounds] for part in roles.entries)
@@ -62,8 +65,8 @@ def _remove_tangents(pieces: Pieces) -> None:
                 all((own == 1).all() for own in counts)
                 and not (_varies(pieces)[members] | program.nested[term.outputs]).any()
             ):
-                slopes = pieces.cost[term.outputs] * term.rule.gradient(pieces.arguments.offset[members])
-                pieces.add_to_cost(np.bincount(members, slopes, len(pieces)))
+                moves = Entries(members, term.outputs, term.rule.gradient(pieces.arguments.offset[members]))
+                pieces.transfer(Transfer(pieces.arguments, moves, members[:0]))
                 pieces.floored.append(term)
 
 
@@ -104,37 +107,64 @@ def _roles(pieces: Pieces) -> _Roles | None:
     return _Roles(selected(entries, kept), is_bound[kept], is_lone[kept], is_negative[kept], substitutes)
 
 
-def _plan(pieces: Pieces, roles: _Roles) -> tuple[Entries, int, Array]:
+def _plan(pieces: Pieces, roles: _Roles, last: Start | None) -> tuple[Entries, int, Array]:
     """Changes all of `pieces` but its arguments. Gives those as sums of the old, and the slacks' bounds."""
     (at, columns, values), is_bound, width = roles.entries, roles.is_bound, pieces.program.width
     bounds, is_priced = np.flatnonzero(is_bound), (pieces.cost != 0)[columns]
-    base = _one_of(columns, width, is_bound, is_bound & roles.is_lone)
-    is_base = base == np.arange(len(at))
+    base, rates = _one_of(columns, width, is_bound, is_bound & roles.is_lone), None
     if roles.substitutes:
         users, others, partners = np.flatnonzero(~is_bound), bounds[:0], base[~is_bound]
     else:
-        users = _one_of(columns, width, ~is_bound)[bounds]
-        users, partners, others = (
-            users[users >= 0],
-            bounds[users >= 0],
-            np.flatnonzero(is_bound & ~is_base & is_priced),
-        )
+        user = _one_of(columns, width, ~is_bound)
+        is_used = is_bound & (user >= 0)
+        pieces.is_exact &= bool(np.bincount(columns[bounds], 1.0 + is_used[bounds]).max() <= 2)
+        if last is not None and (in_doubt := _in_doubt(pieces, roles, user)).any():
+            s = pieces.values(last[0])
+            slack, least = np.where(is_bound, -s[at] / np.abs(values), np.inf), np.full(width, np.inf)
+            y = last[1][pieces.origins[at]] * np.abs(values)  # of bounds that tie, the one that bears most
+            slack = np.where(slack <= 1e-9 * slack[bounds].mean(), -y - np.abs(y).max(), slack)
+            np.minimum.at(least, columns, slack)
+            base = np.where(in_doubt, _one_of(columns, width, slack == least[columns]), base)
+            rates = np.where(in_doubt & is_used, np.abs(values[user]) * _slopes(pieces, at[user], s), 0.0)
+            is_used &= ~in_doubt | (base == np.arange(len(at)))
+        is_other = is_bound & (is_priced if rates is None else is_priced | (rates > 0))
+        users, partners = user[is_used], np.flatnonzero(is_used)
+        others = np.flatnonzero(is_other & (base != np.arange(len(at))))
     first, second = np.append(users, others), np.append(partners, base[others])
     same, ratios = np.flatnonzero(~_marked(at, len(pieces))), -values[first] / values[second]
     sources = np.append(same, at[first])
-    size, shapes = len(sources), pieces.shapes.take(sources, axis=1)
-    shapes[1, size - len(others) :] = -pieces.cost[columns[others]] / values[others]
+    size, shapes, payers = len(sources), pieces.shapes.take(sources, axis=1), pieces.payers[sources]
+    kinks = slice(size - len(others), size)
+    shapes[1, kinks], payers[kinks] = 1 / np.abs(values[others]), columns[others]
+    if rates is not None:
+        shapes[1, kinks] *= (rates + np.abs(pieces.cost[columns]))[others]
+        payers[kinks], pieces.transfers = -1, None
     if not roles.substitutes:  # a slack would rather rest where its function is least, so that is a bound too
         (low, high, _), rises = shapes[:, len(same) : len(same) + len(users)], ratios[: len(users)] > 0
         bounds = np.append(bounds, users[np.where(rises, low < 0, high > 0)])
         low[:], high[:] = np.where(rises, np.maximum(low, 0), low), np.where(rises, high, np.minimum(high, 0))
-    if len(priced := np.flatnonzero(is_base & is_priced)):
-        moved = np.bincount(at[priced], -pieces.cost[columns[priced]] / values[priced], len(pieces))
-        pieces.add_to_cost(moved)
-        pieces.cost[columns] = 0.0
+    if len(priced := np.flatnonzero((base == np.arange(len(at))) & is_priced)):
+        moves = Entries(at[priced], columns[priced], -1 / values[priced])
+        pieces.transfer(Transfer(pieces.arguments, moves, moves.columns))
     pieces.shapes, pieces.origins, pieces.outputs = shapes, pieces.origins[sources], pieces.outputs[sources]
-    new = np.append(np.arange(size), np.arange(len(same), size))
+    pieces.payers, new = payers, np.append(np.arange(size), np.arange(len(same), size))
     return Entries(new, np.append(sources, at[second]), np.append(np.ones(size), ratios)), size, bounds
+
+
+def _in_doubt(pieces: Pieces, roles: _Roles, user: Array) -> Array:
+    """The entries of slacks with a cost and three bounds, or two in a loss that may not be flat at zero."""
+    (_, columns, values), own = roles.entries, roles.entries.rows[user]
+    counts = np.bincount(columns, roles.is_bound)[columns]
+    is_loss = (user >= 0) & (pieces.payers[own] >= 0) & (pieces.shapes[2, own] >= 0)
+    is_flat = roles.is_lone[user] & (pieces.arguments.offset[own] * values[user] <= 0)
+    return np.where(is_loss & ~is_flat, counts > 1, (counts > 2) & (is_loss | (user < 0)))
+
+
+def _slopes(pieces: Pieces, members: Array, s: Array) -> Array:
+    """Their sizes, with the prices in them; on a kink, the larger."""
+    (low, high, softness), s, payers = pieces.shapes[:, members], s[members], pieces.payers[members]
+    slopes = np.clip(np.where(softness > 0, s / softness, np.where(s < -1e-9, low, high)), low, high)
+    return np.abs(slopes * (pieces.cost + pieces.paid)[payers])
 
 
 def _varies(pieces: Pieces) -> Array:
