@@ -16,13 +16,13 @@ def assert_optimum(problem, optimum, rel=1e-8):
     assert report.value == pytest.approx(optimum, rel=rel, abs=0)
 
 
-@pytest.mark.parametrize("bound", [-300, -40, 25, 60, 200])
+@pytest.mark.parametrize("bound", [-300, -40, 25, 60, 200, 700])
 def test_a_large_or_tiny_exponential(bound):
     x = cp.Variable()
     assert_optimum(cp.Problem(cp.Minimize(cp.exp(x)), [x >= bound]), np.exp(bound))
 
 
-@pytest.mark.parametrize("bound", [28, 60, 100])
+@pytest.mark.parametrize("bound", [28, 60, 200])
 def test_a_large_logarithm(bound):
     x = cp.Variable()
     assert_optimum(cp.Problem(cp.Minimize(x), [cp.log(x) >= bound]), np.exp(bound))

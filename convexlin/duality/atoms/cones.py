@@ -234,7 +234,7 @@ class NegativeSemidefinite(Cone):
         return values, vectors, ratio
 
     def model(self, a: Array, y: Array, scale: Array) -> LocalModel:
-        """The stiffness is in the frame; the state and the offset are in the matrix's own entries."""
+        """The Hessian diagonal is in the frame; the state and the offset are in the matrix's own entries."""
         units = balance(scale)
         values, vectors, ratio = self.frame(a, y, scale)
         active = values > MOVED

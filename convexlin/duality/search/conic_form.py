@@ -19,8 +19,10 @@ from convexlin.duality.program.entries import Entries, join
 from convexlin.duality.program.program import Program
 from convexlin.duality.search.dual_steps import with_multipliers
 from convexlin.duality.search.units import Units
-from convexlin.solvers.conic import ConicAnswer, ConicProblem
+from convexlin.solvers.conic import ConicAnswer, ConicProblem, compressed
 from convexlin.solvers.general.kkt import KKT
+
+NO_ROWS = Affine.constant(np.zeros(0))
 
 
 class ConicForm:
@@ -38,9 +40,7 @@ class ConicForm:
         )
         self._bounding = _bounding_entries(program)
         out = self._write()
-        cones = Affine.stack(
-            [rows for kind in out.rows.values() for rows in kind] or [Affine.constant(np.zeros(0))]
-        )
+        cones = Affine.stack([rows for kind in out.rows.values() for rows in kind] or [NO_ROWS])
         i, j, values = join(out.quadratic)
         self._cones, self._curvature = cones.entries, Entries(i, j, 2 * values)
         linear = Affine.stack(out.linear)
@@ -50,8 +50,8 @@ class ConicForm:
         ] = 0
         self._symbols, links = self._substitution(out.width)
         self._links, self._cone_offsets = links.size, cones.offset
-        rows = Affine.stack([links, _composed(cones, self._symbols)])
-        self._pose(out, rows)
+        rows = _composed(cones, self._symbols)
+        self._pose(out, Affine.stack([links, rows]) if links.size else rows)
 
     def moved_to(self, program: Program) -> ConicForm | None:
         """The form of a program that differs from this one's in its constants alone; else None."""
@@ -111,8 +111,9 @@ class ConicForm:
         defined, own = Affine(offset, np.abs(offset), (entries,)), np.arange(count)
         squared = np.bincount(self._curvature.rows, minlength=count)[program.width :][: program.height] > 0
         self._linked = linked = np.flatnonzero(squared & (np.bincount(rows, minlength=program.height) > 1))
-        links = defined.take(linked) - Affine.pick(program.width + linked)
+        links = NO_ROWS
         if len(linked):
+            links = defined.take(linked) - Affine.pick(program.width + linked)
             is_linked = np.isin(np.arange(program.height), linked)
             defined = defined.scaled(1.0 * ~is_linked) + Affine.pick(
                 program.width + np.arange(program.height), 1.0 * is_linked
@@ -134,16 +135,12 @@ class ConicForm:
             curvature = Entries(unknowns[i], unknowns[j], values * factors[i] * factors[j])
         used = (q != 0) | (np.bincount(np.append(rows.entries.columns, curvature.rows), minlength=count) > 0)
         self._unknowns, number, width = np.flatnonzero(used), np.cumsum(used) - 1, int(used.sum())
+        (i, j, values), (owners, columns, factors) = curvature, rows.entries
         sizes = {kind: sum(piece.size for piece in pieces) for kind, pieces in out.rows.items()}
         self.problem = ConicProblem(
-            sparse.csc_array(
-                (curvature.values, (number[curvature.rows], number[curvature.columns])), shape=(width, width)
-            ),
+            compressed(sparse.csc_array, number[i], number[j], values, (width, width)),
             q[used],
-            sparse.csr_array(
-                (-rows.entries.values, (rows.entries.rows, number[rows.entries.columns])),
-                shape=(rows.size, width),
-            ),
+            compressed(sparse.csr_array, owners, number[columns], -factors, (rows.size, width)),
             rows.offset,
             self._links + sizes["zero"],
             sizes["nonnegative"],

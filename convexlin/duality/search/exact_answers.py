@@ -58,8 +58,12 @@ def inside_cones(form: ConicForm, answer: ConicAnswer, gap: float) -> Iterator[C
         return
     data = form.problem, Cones(form.problem), answer, gap / form.size
     with suppress(linalg.LinAlgError):
-        points = map(form.point, affine_scaling.primal_points(*data))
-        yield next((point for point in points if point.feasible), None), None
+        for point in map(form.point, affine_scaling.primal_points(*data)):
+            yield point, None
+            if point.feasible:
+                break
     with suppress(linalg.LinAlgError):
-        duals = (form.pair(moved)[1] for moved in affine_scaling.dual_points(*data))
-        yield None, next((dual for dual in duals if dual.feasible), None)
+        for dual in (form.pair(moved)[1] for moved in affine_scaling.dual_points(*data)):
+            yield None, dual
+            if dual.feasible:
+                break

@@ -45,23 +45,18 @@ STRONG = 1e-2  # multipliers below this share of the largest are left for a late
 
 def slater_point_or_face(refinement: GapRefinement) -> tuple[ExposingVector, Face] | None:
     """The next face. Where there is a Slater point instead, `refinement` is offered it."""
-    program = refinement.program
-    around = [refinement.units(refinement.latest[0])] if refinement.latest else []
-    for units in (refinement.data_units, *around):
-        loosened = phase_one(program, units, program.curved)
-        loosened_units = natural_units(loosened)
-        if (pair := propose(loosened, loosened_units, Attempt())) is None:
-            continue
-        if pair[0].value < -1e-10:
-            refinement.restore(PrimalPoint(program, pair[0].z[: program.width]), interior=True)
-            if refinement.interior is not None:
-                return None
-        for point, state in _polished(*pair, program, loosened_units)[::-1]:
-            near = PrimalPoint(program, point.z[: program.width])
-            dual = DualPoint(program.without_objective, state[: program.height])
-            for blur in BLURS:
-                if (vector := _rounded(near, dual, units, blur)) and (face := exposed_face(program, vector)):
-                    return vector, face
+    program, units = refinement.program, refinement.data_units
+    loosened = phase_one(program, units, program.curved)
+    if (pair := propose(loosened, loosened_units := natural_units(loosened), Attempt())) is None:
+        return None
+    if pair[0].value < -1e-10:
+        refinement.restore(PrimalPoint(program, pair[0].z[: program.width]), interior=True)
+    for point, state in () if refinement.interior else _polished(*pair, program, loosened_units)[::-1]:
+        near = PrimalPoint(program, point.z[: program.width])
+        dual = DualPoint(program.without_objective, state[: program.height])
+        for blur in BLURS:
+            if (vector := _rounded(near, dual, units, blur)) and (face := exposed_face(program, vector)):
+                return vector, face
     return None
 
 

@@ -11,6 +11,7 @@ from scipy import linalg, sparse
 from convexlin.duality.certify.tolerances import EPSILON
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import Entries
+from convexlin.solvers.conic import compressed
 from convexlin.solvers.general.kkt import factored
 
 REGULARISATION = 1e-8
@@ -22,13 +23,13 @@ DENSE_WORK = 4e9  # the most rows × columns² for which an orthogonal factorisa
 
 
 class System:
-    """Equilibrates the equations. `firm` is, for each row, a stiffness that would be large for it."""
+    """Equilibrates the equations. `firm` is, for each row, a Hessian entry that would be large for it."""
 
     def __init__(self, M: Entries, Q: Entries, hessian: Array, firm: Array, width: int) -> None:
         height = len(hessian)
         row_scale = np.sqrt(np.minimum(hessian, firm))
         squares, diagonal = M.values**2, np.bincount(Q.rows, Q.values * (Q.rows == Q.columns), width)
-        stiff = hessian > firm
+        pinned = hessian > firm
         for last in (False, True):
             norms = np.sqrt(np.bincount(M.columns, squares * row_scale[M.rows] ** 2, width) + diagonal)
             column_scale = np.divide(1, norms, out=np.zeros(width), where=norms > 0)
@@ -37,7 +38,7 @@ class System:
                 lifted = np.minimum(
                     np.divide(1, norms, out=np.zeros(height), where=norms > 0), np.sqrt(hessian)
                 )
-                row_scale = np.where(stiff, lifted, row_scale)
+                row_scale = np.where(pinned, lifted, row_scale)
         self.row_scale, self.column_scale, self.width = row_scale, column_scale, width
         self.compliance = np.where(row_scale > 0, row_scale**2 / hessian, 1.0)
         self.M = M._replace(values=M.values * row_scale[M.rows] * column_scale[M.columns])
@@ -96,7 +97,7 @@ class _SparseFactor:
         values = np.concatenate([M.values, Q.values[upper], diagonal])
         rows = np.concatenate([M.columns, Q.rows[upper], np.arange(size)])
         columns = np.concatenate([M.rows + width, Q.columns[upper], np.arange(size)])
-        self.upper = sparse.csc_matrix((values, (rows, columns)), shape=(size, size))
+        self.upper = compressed(sparse.csc_matrix, rows, columns, values, (size, size))
         self.lower, self.surplus = self.upper.T, self.upper.diagonal() + diagonal
         self.solve = factored(self.upper).solve
 

@@ -71,6 +71,8 @@ class _PhaseOne(GapRefinement):
         self.bare = program.without_objective
         self.ray: Array | None = None
         super().__init__(phase_one(program, natural_units(self.bare), np.ones(program.height, bool)), 1e-3)
+        floor = np.eye(1, self.program.height, self.program.height - 1)[0]
+        self.offer(None, DualPoint(self.program, floor))  # with a lower bound, rescaling goes on for longer
 
     def offer(self, point: PrimalPoint | None, dual: DualPoint | None = None) -> None:
         if dual is not None and dual.value > 0:
@@ -109,7 +111,11 @@ def farkas_ray(refinement: GapRefinement, hint: DualPoint | None, *, insist: boo
     if repaired := _repaired(near, DualPoint(search.bare, pair[1].state[: program.height])):
         search.offer_ray(repaired)
     if search.ray is None:
-        refinement.restore(PrimalPoint(program, near.z))
+        start = PrimalPoint(program, near.z)
+        overflows = (
+            near.nearly_feasible and not start.nearly_feasible
+        )  # the objective; it may not nearer zero
+        refinement.restore(PrimalPoint(program, 0 * near.z) if overflows else start)
     return search.ray
 
 
@@ -184,14 +190,13 @@ def inner_dual_point(refinement: GapRefinement, *, strictly: bool = False) -> Du
         shift = Affine.constant(finite_part(start.rows[r.rows]) + slack)
         constraints.append(r if r.edge_of is not None else replace(r, arguments=r.arguments - shift))
     moved = program.with_constraints(constraints)
-    for accuracy in (1e-3, 1e-8):
-        if (pair := propose(moved, units, Attempt(accuracy=accuracy))) is None:
-            return None
-        with suppress(linalg.LinAlgError):
-            dual = DualPoint(program, repair(*pair, units, QuickSystem).state)
-            if dual.interior if strictly else dual.feasible:
-                return dual
-    moved_refinement = GapRefinement(moved, 1e-3, lambda bracket: bracket.dual is not None)
-    moved_refinement.solve()
-    found = moved_refinement.dual and DualPoint(program, moved_refinement.dual.state)
-    return found if found and (found.interior if strictly else found.feasible) else None
+
+    def duals() -> Iterator[DualPoint | None]:
+        if (pair := propose(moved, units, Attempt(accuracy=1e-3))) is not None:
+            with suppress(linalg.LinAlgError):
+                yield repair(*pair, units, QuickSystem)
+            (solved := GapRefinement(moved, 1e-3, lambda bracket: bracket.dual is not None)).solve()
+            yield solved.dual
+
+    found = (DualPoint(program, dual.state) for dual in duals() if dual)
+    return next((dual for dual in found if (dual.interior if strictly else dual.feasible)), None)

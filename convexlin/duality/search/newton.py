@@ -95,7 +95,7 @@ class Linearisation:
         self.force = largest_term(dual, units)
         extra: list[
             tuple[Entries, Array, Array]
-        ] = []  # rows beyond the program's own, with stiffness and size
+        ] = []  # rows beyond the program's own, with Hessian diagonal and size
         for r in program.constraints:
             if isinstance(r.cone, NegativeSemidefinite):
                 frame = _Frame(r, point, frame_state, units, hessian[r.rows].copy())
@@ -124,7 +124,7 @@ class Linearisation:
         self.system = kind(join(parts), curvature, np.concatenate(hessians), firm, width)
 
     def _own_rows(self, null_direction: Array) -> tuple[Entries, int]:
-        """The stiff rows, and a new column for each gauge."""
+        """The rows with curvature, and a new column for each null direction."""
         program = self.program
         number = np.full(program.height, -1)
         number[self.kept] = np.arange(len(self.kept))
@@ -221,7 +221,7 @@ def without_residue(point: PrimalPoint, units: Units) -> PrimalPoint:
 
 
 class _Frame:
-    """The stiff entries of a semidefinite block's upper triangle, in the basis of its eigenvectors."""
+    """A semidefinite block's upper triangle in the basis of its eigenvectors, where that has curvature."""
 
     def __init__(
         self, constraint: ConeConstraint, point: PrimalPoint, state: Array, units: Units, hessian: Array

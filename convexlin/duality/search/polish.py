@@ -12,7 +12,6 @@ from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.program.affine import Array
-from convexlin.duality.program.program import Program
 from convexlin.duality.search.dual_steps import has_curved_cone, inward, largest_term, without_residue
 from convexlin.duality.search.factor import OrthogonalSystem, QuickSystem, System
 from convexlin.duality.search.newton import MARGIN, Linearisation, local_models
@@ -41,17 +40,10 @@ def candidates(
     if not program.cost[~program.is_output].any():
         yield point, DualPoint(program, np.zeros(program.height))  # the bound of an exact fit
     yield from _by_newton(point, dual, known, units, QuickSystem)
+    is_small = (program.height + program.width) * float((~program.is_output).sum()) ** 2 < CHEAP_WORK
     # Orthogonal factors cure ill-conditioning, which is seldom why Newton's method fails on a curved cone.
-    if thorough or (_is_small(program) and not program.curved.any()):
+    if (thorough and is_small) if program.curved.any() else (thorough or is_small):
         yield from _by_newton(point, dual, known, units, OrthogonalSystem)
-
-
-def _is_small(program: Program) -> bool:
-    return (program.height + program.width) * float((~program.is_output).sum()) ** 2 < CHEAP_WORK
-
-
-def systems(program: Program) -> list[type[System]]:
-    return [QuickSystem, OrthogonalSystem] if _is_small(program) else [QuickSystem]
 
 
 def without_faint_entries(point: PrimalPoint, units: Units) -> PrimalPoint:

@@ -60,7 +60,7 @@ def first_descent(program: Program, candidates: Iterator[Array], units: Units) -
     """The first that the checker takes, as it is or with its faint entries at zero."""
     for candidate in candidates:
         size = np.abs(candidate / units.columns) * ~program.is_output
-        for blur in (0.0, FAINT, 1e-7, 1e-4):
+        for blur in (0.0, 1e-7, 1e-4):
             if descent(program, direction := np.where(size > blur * size.max(), candidate, 0.0)):
                 return direction
     return None

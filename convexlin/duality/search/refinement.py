@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -32,13 +32,12 @@ from convexlin.duality.search.polish import (
     polish,
     restorations,
     starting_state,
-    systems,
     without_faint_entries,
 )
 from convexlin.duality.search.semidefinite import CentralPath, has_large_blocks
 from convexlin.duality.search.units import Units, natural_units, unit_sizes
 
-SHARP, SHARPENING_STEPS = 1e-11, 3
+SHARP, STEPS = 1e-11, 3  # a gap at which the point is accurate too; Newton steps that suffice from nearby
 NEAR_ZERO = 1e-3  # of the gap that the checker allows near zero, which is what the search aims for there
 LARGE = 1500  # rows, from which a Newton step costs more than any other first attempt
 FAR_OUT = 1e4  # times the size that the data give a column
@@ -190,9 +189,18 @@ class GapRefinement:
         self.offer(point, absorb(dual, point.z))
 
     def start(
-        self, point: PrimalPoint, dual: DualPoint, known: Array | None = None, thorough: bool = False
+        self,
+        point: PrimalPoint,
+        dual: DualPoint,
+        known: Array | None = None,
+        *,
+        others: Iterable[Candidate] = (),
+        thorough: bool = False,
     ) -> None:
-        """Refine a proposed pair. `known` marks the rows whose multipliers were proposed; by default, all."""
+        """Polish a proposed pair. `known` marks the rows whose multipliers were proposed; by default, all.
+
+        The `others` follow, and soon if the steps are dear: those converge at once, or not at all.
+        """
         if self.program.height >= LARGE or not has_curved_cone(dual) or dual.stationary:
             self.begin(point, dual)
         elif point.nearly_feasible:  # it takes Newton's method to put multipliers inside a curved cone
@@ -201,16 +209,17 @@ class GapRefinement:
         if self.done or self.is_beyond_newton:
             return
         known = np.ones(self.program.height, bool) if known is None else known
-        self._offer_until_done(candidates(point, dual, known, self.units(point), thorough))
+        polished = candidates(point, dual, known, self.units(point), thorough)
+        first = islice(polished, STEPS if self.program.height >= LARGE else None)
+        self._offer_until_done(chain(first, others, polished))
         self.step_inside()
 
     def restore(self, point: PrimalPoint, *, interior: bool = False) -> None:
         """Move a nearly feasible point until it is feasible, or with `interior` strictly so."""
         self.offer(point)
-        for kind in systems(self.program):
-            if (self.interior if interior else self.point) is None and not self.is_beyond_newton:
-                for moved in restorations(point, self.units(point), kind, interior=interior):
-                    self.offer(moved)
+        if (self.interior if interior else self.point) is None and not self.is_beyond_newton:
+            for moved in restorations(point, self.units(point), QuickSystem, interior=interior):
+                self.offer(moved)
 
     def step_inside(self, inner: PrimalPoint | None = None, inner_dual: DualPoint | None = None) -> None:
         """Move each better point on or just past a boundary a little way towards one that is inside."""
@@ -245,6 +254,9 @@ class GapRefinement:
         self.iterations, self.form = self.iterations + answer.iterations, self.form or form
         if answer.claim == "infeasible":
             self.hints.farkas = form.multipliers(answer.y)
+            if answer.base is not None:
+                point, dual = form.pair(answer._replace(y=answer.base))
+                self.offer(None, absorb(dual, point.z))
             return
         if answer.claim == "unbounded":
             self.hints.directions.append(form.columns(answer.x))
@@ -256,9 +268,7 @@ class GapRefinement:
         if polyhedral:  # a vertex needs no interior-point steps to find its face
             self._offer_until_done(iter([pair]) if self.solver == "HIGHS" else exact)
         if not self.done:
-            self.start(*pair)
-            self._offer_until_done(exact)
-            self.step_inside()
+            self.start(*pair, others=exact)
 
     def _offer_until_done(self, candidates: Iterator[Candidate]) -> None:
         with suppress(linalg.LinAlgError):  # as where a point has strayed until it overflows
@@ -326,7 +336,7 @@ class GapRefinement:
             return
         with suppress(linalg.LinAlgError):
             state = starting_state(point, dual, np.ones(self.program.height, bool), units)
-            for candidate in islice(polish(point, state, units, QuickSystem, MARGIN / 10), SHARPENING_STEPS):
+            for candidate in islice(polish(point, state, units, QuickSystem, MARGIN / 10), STEPS):
                 self.offer(*candidate)
                 if self.closed_at(SHARP):
                     return

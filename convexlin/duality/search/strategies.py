@@ -12,6 +12,7 @@ from convexlin.duality.search.decay import cannot_decay, decaying_ray, decaying_
 from convexlin.duality.search.extended import solve_in_extended_precision
 from convexlin.duality.search.feasibility import dual_of_infeasible, farkas_ray, inner_dual_point
 from convexlin.duality.search.rays import improving_ray, witness_curve
+from convexlin.duality.search.refinement import LARGE
 from convexlin.duality.search.state import (
     DERIVED,
     FEWER_ROWS,
@@ -32,7 +33,8 @@ def _solve(search: Search) -> None:
         own.solve()
     else:
         own.solve_as_written()
-    own.sharpen()
+    if search.program.height < LARGE:
+        own.sharpen()
 
 
 def _doubts_feasibility(search: Search) -> bool:
@@ -116,7 +118,7 @@ def _needs_digits(search: Search) -> bool:
 def _lacks_witness(search: Search) -> bool:
     found = search.found
     if search.infeasible:
-        return not search.path
+        return not search.path and search.refinement.dual is None
     if search.refinement.point is None or (found.ray is None and found.recession_direction is None):
         return False
     return not (search.facts.descent is None or search.facts.curve or search.facts.descent.along_the_ray)

@@ -17,7 +17,8 @@ from convexlin.solvers.conic import Array, ConicAnswer, ConicProblem
 from convexlin.solvers.general.cones import Cones
 from convexlin.solvers.general.kkt import ROUNDING, factored
 
-ITERATIONS, REFINEMENTS = 50, 6
+ITERATIONS, REFINEMENTS = 30, 6
+PATIENCE = 3  # full steps that may leave the residual as it was
 REGULARISATION = 1e-14
 MOST_ROOM = 1e3  # times the residual; a wider range of rooms would be lost in the factorisation
 VANISHED = 1e-5  # of an entry's first value
@@ -47,47 +48,49 @@ def dual_points(
 
 
 def _steps(matrix: sparse.csr_array, target: Array, v: Array, cones: Cones) -> Iterator[Array]:
-    """For Mv = target, where v ends in a point of the cones. Each cone's depth is one more unknown."""
+    """For Mv = target, where v ends in a point of the cones.
+
+    Each cone's depth is one more unknown, which only the last step must reach. A step that had to stay inside
+    the curved boundary could be no longer than the root of the depth.
+    """
     free, magnitude, typical = len(v) - cones.size, abs(matrix), np.sqrt(np.mean(v**2))
-    depths = cones.depths(v[free:])
-    count, height = len(depths.values), len(target)
+    depths = np.abs(cones.depths(v[free:]))
+    count, height, width = len(depths), len(target), len(v)
     rows = np.concatenate(
         [np.arange(height).repeat(np.diff(matrix.indptr)), height + cones.owners, height + np.arange(count)]
     )
-    columns = np.append(matrix.indices, np.arange(free + cones.linear, len(v) + count))
-    system, first = _LeastNorm(rows, columns, (height + count, len(v) + count)), np.append(v, depths.values)
+    columns = np.append(matrix.indices, np.arange(free + cones.linear, width + count))
+    system, first = _LeastNorm(rows, columns, (height + count, width + count)), np.append(v, depths)
     positive = np.concatenate([np.zeros(free, bool), cones.positive, np.ones(count, bool)])
-    prices, length = 1 / first, 1.0
+    entries, prices, length, worst, stalls = first, 1 / first, 1.0, np.inf, 0
     for iteration in range(ITERATIONS):
         deadline.check()
-        residual, errors = target - matrix @ v, ROUNDING * (magnitude @ np.abs(v) + np.abs(target))
-        if not (worst := np.max(np.abs(residual), where=np.abs(residual) > errors, initial=0.0)):
-            if length < 1 or not iteration:
-                yield v
+        v, aims = entries[:width], entries[width:]
+        depths, last = cones.depths(v[free:]), worst
+        residual = np.append(target - matrix @ v, aims - depths)
+        errors = np.append(ROUNDING * (magnitude @ np.abs(v) + np.abs(target)), aims / 2)
+        worst = np.max(np.abs(residual), where=np.abs(residual) > errors, initial=0.0)
+        if not worst or (iteration and length == 1 and (depths >= 0).all()):
+            yield v
+        stalls += length == 1 and last / 2 < worst <= 2 * last
+        if not 0 < worst < np.inf or stalls > PATIENCE:
             return
-        entries = np.append(v, depths.values)
-        signed = positive & (entries > 0)
-        room = np.concatenate([np.full(free, np.inf), depths.room, np.abs(depths.values)])
+        signed, (gradient, room) = positive & (entries > 0), cones.linear_model(v[free:], aims)
+        room = np.concatenate([np.full(free, np.inf), room, aims])
         room = np.minimum(room, np.where(signed, np.sqrt(entries / prices), np.inf))
         room = np.minimum(room, MOST_ROOM * worst * np.maximum(np.abs(entries) / typical, 1))
-        values = np.concatenate([matrix.data, depths.gradient[cones.linear :], -np.ones(count)])
-        system.factor(values, room, np.pad(errors / 4, (0, count)))
+        values = np.concatenate([matrix.data, gradient[cones.linear :], -np.ones(count)])
+        errors[height:] = 0
+        system.factor(values, room, errors / 4)
         # After a blocked step, a barrier and its prices keep the iterate from jamming against the boundary.
         lift = np.where(signed & (length < 1), (1 / entries - 1 / first) * room**2, 0.0)
-        residual = np.pad(residual * (np.abs(residual) > errors / 4), (0, count))
+        residual *= np.abs(residual) > errors / 4
         step = lift + system.solve(residual - np.bincount(rows, values * lift[columns], height + count))
         prices = np.where(signed, np.maximum((1 - prices * step) / entries, prices / 10), 1.0)
-        step, signed = step[: len(v)], signed[: len(v)]
-        length = min(1.0, 0.99 / np.max(-step[signed] / v[signed], initial=0.5))
-        while not (cones.depths((v + length * step)[free:]).values >= depths.values / 10).all():
-            if (length := length * 0.7) < 1e-3:
-                return
-        v = v + length * step
-        shrunk = (v < VANISHED * first[: len(v)]) & (step < -10 * v)
-        v[np.where(signed, shrunk, np.abs(v) <= 1e-3 * np.abs(step))] = 0
-        depths = cones.depths(v[free:])
-        if length == 1:
-            yield v
+        length = min(1.0, 0.99 / np.max(-step[signed] / entries[signed], initial=0.5))
+        entries = entries + length * step
+        shrunk = (entries < VANISHED * first) & (step < -10 * entries)
+        entries[np.where(signed, shrunk, np.abs(entries) <= 1e-3 * np.abs(step))] = 0
 
 
 class _LeastNorm:

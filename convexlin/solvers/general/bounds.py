@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from convexlin.solvers.conic import Array, ConicProblem
+from convexlin.solvers.conic import Array, Compressed, ConicProblem, compressed
 
 
 class Bounds:
     """low ≤ x ≤ high stands for the `single` rows. The `others` have more entries, or none."""
 
     def __init__(self, problem: ConicProblem) -> None:
-        A, self.height = problem.A, len(problem.b)
+        self._matrix, self.height = (A := problem.A), len(problem.b)
         is_single = np.diff(A.indptr) == 1
         is_single[is_single] = A.data[A.indptr[:-1][is_single]] != 0
         self.single, self.others = np.flatnonzero(is_single), np.flatnonzero(~is_single)
@@ -20,6 +20,14 @@ class Bounds:
         self.low, self.high = np.full((2, len(problem.q)), [[-np.inf], [np.inf]])
         np.maximum.at(self.low, self.columns, np.where(self.equal | (self.factors < 0), self.limits, -np.inf))
         np.minimum.at(self.high, self.columns, np.where(self.equal | (self.factors > 0), self.limits, np.inf))
+
+    def other_rows(self, kind: type[Compressed], start: int = 0, stop: int | None = None) -> Compressed:
+        """Those of the `others` from `start` up to `stop`, as a matrix."""
+        A, rows = self._matrix, self.others[start:stop]
+        counts = A.indptr[rows + 1] - A.indptr[rows]
+        places = (A.indptr[rows] - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum())
+        owners = np.arange(len(rows)).repeat(counts)
+        return compressed(kind, owners, A.indices[places], A.data[places], (len(rows), A.shape[1]))
 
     def multipliers(self, of_others: Array, of_low: Array, of_high: Array) -> Array:
         """By row. The multiplier of a bound goes to the first row that sets it."""

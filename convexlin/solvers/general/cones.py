@@ -2,20 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import sparse, special
 
 from convexlin.solvers.conic import Array, ConicProblem
-
-
-class Depths(NamedTuple):
-    """Each curved cone is {g ≥ 0} for a concave g, whose linear model holds within the `room`."""
-
-    values: Array  # by cone
-    gradient: Array  # by entry
-    room: Array
 
 
 class Cones:
@@ -66,31 +56,42 @@ class Cones:
         )
         return s
 
-    def depths(self, s: Array) -> Depths:
-        gradient, room, values = np.zeros(self.size), np.abs(s), []
-        if len(self.heads):  # t − ‖u‖
-            owners = self.owners[self.tails - self.linear]
-            norms = np.sqrt(np.bincount(owners, s[self.tails] ** 2, len(self.heads)))
-            values.append(depth := s[self.heads] - norms)
+    def depths(self, s: Array) -> Array:
+        """Each curved cone is {g ≥ 0} for a concave g: t − ‖u‖, v log(w/v) − u, or u^α v^(1 − α) − |w|."""
+        e, p = self.exponentials, self.powers
+        means = s[p] ** self.alpha * s[p + 1] ** (1 - self.alpha)
+        exponential = -special.rel_entr(s[e + 1], s[e + 2]) - s[e]
+        return np.concatenate([s[self.heads] - self._norms(s), exponential, means - np.abs(s[p + 2])])
+
+    def _norms(self, s: Array) -> Array:
+        return np.sqrt(
+            np.bincount(self.owners[self.tails - self.linear], s[self.tails] ** 2, len(self.heads))
+        )
+
+    def linear_model(self, s: Array, depths: Array) -> tuple[Array, Array]:
+        """By entry: the gradient of g, and the room within which that errs by less than these depths."""
+        gradient, room, e, p = np.zeros(self.size), np.abs(s), self.exponentials, self.powers
+        of_heads, of_exponentials, of_powers = np.split(depths, np.cumsum([len(self.heads), len(e)]))
+        if len(self.heads):
+            owners, norms = self.owners[self.tails - self.linear], self._norms(s)
             gradient[self.heads], gradient[self.tails] = 1, -s[self.tails] / np.where(norms, norms, 1)[owners]
-            room[self.tails] = np.sqrt(np.abs(depth * s[self.heads]))[owners]
-        if len(e := self.exponentials):  # v log(w/v) − u
+            room[self.tails] = np.sqrt(np.abs(of_heads * s[self.heads]))[owners]
+        if len(e):
             u, v, w = s[e], s[e + 1], s[e + 2]
-            values.append(depth := -special.rel_entr(v, w) - u)
-            ratio, share = np.where(v > 0, v / w, 1.0), np.sqrt(np.fmin(np.abs(depth) / v, 1))
+            ratio, share = np.where(v > 0, v / w, 1.0), np.sqrt(np.fmin(of_exponentials / v, 1))
             gradient[e], gradient[e + 1], gradient[e + 2] = -1, -np.log(ratio) - 1, ratio * (v > 0)
-            room[e], room[e + 1], room[e + 2] = np.abs(u) + v + np.abs(depth), v * share, w * share
-        if len(p := self.powers):  # u^α v^(1 − α) − |w|
-            u, v, w = s[p], s[p + 1], s[p + 2]
-            values.append(depth := (mean := u**self.alpha * v ** (1 - self.alpha)) - np.abs(w))
-            gradient[p], gradient[p + 1], gradient[p + 2] = (
-                self.alpha * mean / u,
-                (1 - self.alpha) * mean / v,
-                -np.sign(w),
+            room[e], room[e + 1], room[e + 2] = np.abs(u) + v + of_exponentials, v * share, w * share
+        if len(p):
+            u, v, alpha = s[p], s[p + 1], self.alpha
+            share = np.sqrt(np.fmin(of_powers / (mean := u**alpha * v ** (1 - alpha)), 1))
+            gradient[p], gradient[p + 1] = alpha * mean / u, (1 - alpha) * mean / v
+            gradient[p + 2], room[p], room[p + 1], room[p + 2] = (
+                -np.sign(s[p + 2]),
+                u * share,
+                v * share,
+                mean,
             )
-            share = np.sqrt(np.fmin(np.abs(depth) / mean, 1))
-            room[p], room[p + 1], room[p + 2] = u * share, v * share, mean
-        return Depths(np.concatenate([np.zeros(0), *values]), np.nan_to_num(gradient), room)
+        return np.nan_to_num(gradient), room
 
     def deepened(self, s: Array, other: Array, gap: float) -> Array:
         """s, so much farther inside that its inner product with the `other` side rises by about `gap`."""

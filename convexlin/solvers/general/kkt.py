@@ -11,7 +11,7 @@ import qdldl
 from scipy import linalg, sparse
 from scipy.sparse.linalg import splu
 
-from convexlin.solvers.conic import Array, ConicAnswer, ConicProblem
+from convexlin.solvers.conic import Array, ConicAnswer, ConicProblem, compressed
 from convexlin.solvers.general.bounds import Bounds
 
 ROUNDING = 12 * float(np.finfo(float).eps)  # of an equation's terms; a little less than the checker forgives
@@ -71,12 +71,11 @@ class KKT:
         columns = np.concatenate([of_P[above], of_A, np.arange(size)])
         values = np.concatenate([P.data[above], A.data, np.ones(size)]) * scale[rows] * scale[columns]
         values[-size:] = self._curvature
-        self._upper = sparse.csc_matrix((values, (rows, columns)), shape=(size, size))
+        self._upper = compressed(sparse.csc_matrix, rows, columns, values, (size, size))
         places = np.append(rows, columns[:-size]), np.append(columns, rows[:-size])
-        self.matrix = sparse.csr_array((np.append(values, values[:-size]), places), shape=(size, size))
-        self.magnitude = sparse.csr_array(
-            (np.abs(self.matrix.data), self.matrix.indices, self.matrix.indptr), shape=(size, size)
-        )
+        self.matrix = compressed(sparse.csr_array, *places, np.append(values, values[:-size]), (size, size))
+        self.magnitude = copy(self.matrix)
+        self.magnitude.data = np.abs(self.matrix.data)
         self.bounds, self.bounded = n + bounds.single, bounds.columns
         self._factors = bounds.factors
         self._set_sides(problem)

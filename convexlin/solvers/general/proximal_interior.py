@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 import piqp
+from scipy import sparse
 
 from convexlin.solvers.conic import ConicAnswer, ConicProblem
 from convexlin.solvers.general.bounds import Bounds
@@ -21,7 +22,7 @@ def solve_by_piqp(problem: ConicProblem, accuracy: float) -> ConicAnswer | None:
         accuracy
     )
     equal, below = np.split(bounds.others, [np.searchsorted(bounds.others, problem.zero)])
-    A, G = (problem.A[rows].tocsc() for rows in (equal, below))
+    A, G = (bounds.other_rows(sparse.csc_array, *ends) for ends in ((0, len(equal)), (len(equal), None)))
     solver.setup(
         problem.P, problem.q, A, problem.b[equal], G, None, problem.b[below], bounds.low, bounds.high
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import highspy
 import numpy as np
+from scipy import sparse
 
 from convexlin import deadline
 from convexlin.solvers.conic import Array, ConicAnswer, ConicProblem
@@ -28,18 +29,12 @@ def suits_simplex(problem: ConicProblem) -> bool:
 
 def solve_by_simplex(problem: ConicProblem, most_pivots: int = 2**31 - 1) -> ConicAnswer | None:
     highs, bounds = highspy.Highs(), Bounds(problem)
-    if (crossing := bounds.low - bounds.high).max(initial=0.0) > 0:  # HiGHS has no ray for these
-        shares = np.where(crossing > 0, crossing / (np.abs(bounds.low) + np.abs(bounds.high)), 0.0)
-        worst = 1.0 * (np.arange(len(shares)) == shares.argmax())
-        return ConicAnswer(
-            "infeasible", 0 * worst, bounds.multipliers(np.zeros(len(bounds.others)), worst, worst)
-        )
     pivots = min(PIVOTS * (len(bounds.others) + len(problem.q) + 10), most_pivots)
     for name, value in (
         OPTIONS | {"time_limit": deadline.seconds_left(), "simplex_iteration_limit": pivots}
     ).items():
         highs.setOptionValue(name, value)
-    A, b = problem.A[bounds.others], problem.b[bounds.others]
+    A, b = bounds.other_rows(sparse.csr_array), problem.b[bounds.others]
     sides = bounds.low, bounds.high, np.where(bounds.others < problem.zero, b, -np.inf), b
     layout = int(highspy.MatrixFormat.kRowwise), int(highspy.ObjSense.kMinimize)
     matrix = A.indptr.astype(np.int32), A.indices.astype(np.int32), A.data
@@ -47,6 +42,22 @@ def solve_by_simplex(problem: ConicProblem, most_pivots: int = 2**31 - 1) -> Con
     highs.passModel(len(problem.q), len(b), A.nnz, *layout, 0.0, problem.q, *sides, *matrix, continuous)
     if not suits_simplex(problem):  # a call on each pivot is worth it only where there may be many
         highs.cbSimplexInterrupt += lambda event: event.interrupt(deadline.is_past())
+
+    def by_row(duals: Array, costs: Array) -> Array:
+        return bounds.multipliers(-duals, np.maximum(costs, 0), np.maximum(-costs, 0))
+
+    def multipliers() -> Array:
+        solution = highs.getSolution()
+        return by_row(np.array(solution.row_dual), np.array(solution.col_dual))
+
+    def infeasible(ray: Array, pivots: int) -> ConicAnswer:
+        base = multipliers() if problem.q.any() and _solves_without_constants(highs, *sides) else None
+        return ConicAnswer("infeasible", 0 * problem.q, ray, pivots, base=base)
+
+    if (crossing := bounds.low - bounds.high).max(initial=0.0) > 0:  # HiGHS has no ray for these
+        shares = np.where(crossing > 0, crossing / (np.abs(bounds.low) + np.abs(bounds.high)), 0.0)
+        worst = 1.0 * (np.arange(len(shares)) == shares.argmax())
+        return infeasible(bounds.multipliers(0 * b, worst, worst), 0)
     highs.run()
     status, ray = _outcome(highs)
     if status == Status.kInfeasible and ray is None:  # a ray of the presolved problem is not carried back
@@ -54,21 +65,24 @@ def solve_by_simplex(problem: ConicProblem, most_pivots: int = 2**31 - 1) -> Con
         highs.clearSolver()
         highs.run()
         status, ray = _outcome(highs)
-
-    def by_row(duals: Array, costs: Array) -> Array:
-        return bounds.multipliers(-duals, np.maximum(costs, 0), np.maximum(-costs, 0))
-
     pivots = highs.getInfo().simplex_iteration_count
     if ray is not None:
-        return ConicAnswer("infeasible", np.zeros(len(problem.q)), by_row(ray, -(ray @ A)), pivots)
+        return infeasible(by_row(ray, -(A.T @ ray)), pivots)
     if status in (Status.kUnbounded, Status.kUnboundedOrInfeasible):
         _, found, ray = highs.getPrimalRay()
         return ConicAnswer("unbounded", ray, np.zeros(len(problem.b)), pivots) if found else None
     if status != Status.kOptimal:
         return None
-    solution = highs.getSolution()
-    y = by_row(np.array(solution.row_dual), np.array(solution.col_dual))
-    return ConicAnswer("solved", np.array(solution.col_value), y, pivots)
+    return ConicAnswer("solved", np.array(highs.getSolution().col_value), multipliers(), pivots)
+
+
+def _solves_without_constants(highs: highspy.Highs, *sides: Array) -> bool:
+    """Zero is then feasible. The dual's constraints stay the same, and the last basis mostly meets them."""
+    low, high, row_low, row_high = (np.where(np.isfinite(side), 0.0, side) for side in sides)
+    highs.changeColsBounds(len(low), np.arange(len(low), dtype=np.int32), low, high)
+    highs.changeRowsBounds(len(row_low), np.arange(len(row_low), dtype=np.int32), row_low, row_high)
+    highs.run()
+    return highs.getModelStatus() == Status.kOptimal
 
 
 def _outcome(highs: highspy.Highs) -> tuple[highspy.HighsModelStatus, Array | None]:
