@@ -69,7 +69,7 @@ class Assembly:
         self.width = 0
         self.hidden = False  # set while a conic form, which the user never wrote, is added
         self.lifts: list[Lift] = []
-        self._levels = np.zeros(64, int)  # how deeply each column is nested: 0 for a variable
+        self._levels = np.zeros(64, np.int32)  # how deeply each column is nested: 0 for a variable
         self._terms: dict[tuple[int, ConvexFunction, int], Group] = {}
         self._constraints: dict[tuple[Cone, Any], Group] = {}
         self.forms: dict[object, ConvexFunction] = {}  # by their matrices
@@ -80,6 +80,16 @@ class Assembly:
 
     def vacate(self, owners: Iterable[int]) -> None:
         self._vacant = {owner: self._owned[owner][::-1] for owner in owners if owner in self._owned}
+
+    def owns(self, owner: int) -> bool:
+        return owner in self._owned
+
+    def release(self, owners: Iterable[int]) -> None:
+        """Where none of these owners can refill a block, its slots need not keep their copy of its rows."""
+        refillable = {slot.key for owner in owners for slot in self._owned.get(owner, ())}
+        for key, group in (*self._terms.items(), *self._constraints.items()):
+            for slot in group.slots if len(group.slots) > 1 and key not in refillable else ():
+                slot.arguments = Affine(*[np.broadcast_to(0.0, slot.arguments.size)] * 2)
 
     def _slot(self, groups: dict[Any, Group], key: object, arguments: Affine) -> Slot:
         if self._vacant is None:
@@ -101,7 +111,7 @@ class Assembly:
             raise Reshaped
         self.width += count
         if self.width > len(self._levels):
-            self._levels = np.concatenate([self._levels, np.zeros(self.width, int)])
+            self._levels = np.concatenate([self._levels, np.zeros(self.width, np.int32)])
         return np.arange(self.width - count, self.width)
 
     def _level_above(self, arguments: Affine) -> int:

@@ -8,10 +8,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.affine.binary_operators import MulExpression
 
 from convexlin.cvxpy_internals import conic_form
 from convexlin.duality.problem.attributes import attribute_constraints, is_symmetric_variable
@@ -25,6 +27,8 @@ from convexlin.duality.program.constraints import CONSTRAINTS, Lowered
 from convexlin.duality.program.convex_atoms import CONVEX_ATOMS, equivalent
 from convexlin.duality.program.epigraphs import EPIGRAPHS, domain
 from convexlin.duality.program.program import Program
+
+LONG = 50_000  # entries
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,9 @@ def lower_problem(problem: cp.Problem, earlier: Lowering | None) -> tuple[Loweri
     objective = lowering.lower(problem.objective.expr).scaled(sense_of(problem))
     for label, constraint in zip(lowering.labels, problem.constraints, strict=True):
         lowering.constrain(constraint, label)
-    return lowering, *lowering.finish(objective)
+    finished = lowering.finish(objective)
+    lowering.release()
+    return lowering, *finished
 
 
 class Lowering:
@@ -71,7 +77,7 @@ class Lowering:
         self.has_hidden_columns = False
         self._lowered: dict[int, tuple[Any, Affine]] = {}  # the node is kept so that its id stays taken
         self._sources: list[cp.Constraint] = []  # of `constraints`, the implied ones too
-        self._varying: dict[int, Any] | None = None  # the nodes and constraints with a Parameter, by id
+        self._long: list[int] = []  # the ids of long affine nodes, which can be lowered again at any time
 
     def is_of(self, problem: cp.Problem) -> bool:
         same_roots = [*map(id, self._roots)] == [*map(id, [problem.objective, *problem.constraints])]
@@ -86,14 +92,24 @@ class Lowering:
             owners[group.columns] = position  # type: ignore[attr-defined]
         return self.assembly.finish(objective, owners)
 
+    def release(self) -> None:
+        """Drop the long intermediate results, which together are larger than a data matrix of 50 columns."""
+        if self._long:
+            self.assembly.release(self._varying)
+        while self._long:
+            self._lowered.pop(self._long.pop(), None)
+
+    @cached_property
+    def _varying(self) -> dict[int, Any]:
+        """The nodes and constraints with a Parameter, by id."""
+        known: dict[int, bool] = {}
+        nodes = [*(node for node, _ in self._lowered.values()), *self._sources]
+        return {id(node): node for node in nodes if _has_parameter(node, known)}
+
     def refresh(self) -> None:
         """Lower again whatever holds a Parameter. Raises `Reshaped`, and is then spoilt, if that won't do."""
         if self.by_conic_form:  # these hide expressions, and evaluate some
             raise Reshaped
-        if self._varying is None:
-            known: dict[int, bool] = {}
-            nodes = [*(node for node, _ in self._lowered.values()), *self._sources]
-            self._varying = {id(node): node for node in nodes if _has_parameter(node, known)}
         varying = self._varying
         self.assembly.vacate(varying)
         for key in varying:
@@ -147,12 +163,20 @@ class Lowering:
                 continue
             if form.is_constant():
                 self._lowered[id(node)] = node, Affine.constant(dense(form).ravel())
+                self._long += [id(node)] * (node.size >= LONG)
             elif isinstance(form, cp.Variable):
                 self._declare_hidden(form)
             elif ready:
                 outer, self.assembly.owner = self.assembly.owner, id(node)
                 self._lowered[id(node)] = node, self._atom(form)
                 self.assembly.owner = outer
+                if (
+                    node.size >= LONG
+                    and form is node
+                    and _is_repeatable(node)
+                    and not self.assembly.owns(id(node))
+                ):
+                    self._long.append(id(node))
             else:
                 pending.append((node, form, True))
                 below = (
@@ -214,6 +238,15 @@ class Lowering:
         if not was_hidden:
             self.opaque.append((atom, self.placed[value.id].columns))
         return result
+
+
+def _is_repeatable(node: Any) -> bool:
+    """It has no conic form, and makes no `Data`, with which solvers keep what they derive from it."""
+    return (
+        _handler(AFFINE_ATOMS, node) is not None
+        and not isinstance(node, cp.cumsum)
+        and type(node) is not MulExpression
+    )
 
 
 def _has_parameter(node: Any, known: dict[int, bool]) -> bool:
