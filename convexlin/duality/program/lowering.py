@@ -14,8 +14,10 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.affine.binary_operators import MulExpression
+from cvxpy.atoms.affine.promote import Promote
 
 from convexlin.cvxpy_internals import conic_form
+from convexlin.duality.atoms.piecewise import Max
 from convexlin.duality.problem.attributes import attribute_constraints, is_symmetric_variable
 from convexlin.duality.problem.infinite_bounds import EXTREMA
 from convexlin.duality.problem.labels import attribute_label, constraint_labels, variable_names
@@ -29,6 +31,7 @@ from convexlin.duality.program.epigraphs import EPIGRAPHS, domain
 from convexlin.duality.program.program import Program
 
 LONG = 50_000  # entries
+MANY_COPIES = 100  # from which a broadcast sum is worth a column of its own
 
 
 @dataclass(frozen=True)
@@ -194,6 +197,11 @@ class Lowering:
     def _atom(self, atom: Any) -> Affine:
         if isinstance(atom, EXTREMA) and _has_idle_piece(atom, self.lower):
             result = None
+        elif isinstance(atom, Promote) and atom.size >= MANY_COPIES and not (own := atom.args[0]).is_affine():
+            sign, rows = 1.0 if own.is_convex() else -1.0, self.lower(own)
+            if len(rows.entries.rows) > 2:  # a sum, as in ‖w‖₁, gets one column: the largest of one number
+                rows = self.assembly.apply(Max(), rows.scaled(sign)).scaled(sign)
+            result = rows.take(np.zeros(atom.size, int))
         elif (handler := _handler(AFFINE_ATOMS, atom)) is not None:
             result = handler(atom, self.lower)
         elif (handler := _handler(CONVEX_ATOMS, atom)) is not None:
