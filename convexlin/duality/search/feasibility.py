@@ -112,10 +112,9 @@ def farkas_ray(refinement: GapRefinement, hint: DualPoint | None, *, insist: boo
         search.offer_ray(repaired)
     if search.ray is None:
         start = PrimalPoint(program, near.z)
-        overflows = (
-            near.nearly_feasible and not start.nearly_feasible
-        )  # the objective; it may not nearer zero
-        refinement.restore(PrimalPoint(program, 0 * near.z) if overflows else start)
+        if near.nearly_feasible and not start.nearly_feasible:  # the objective overflows there
+            start = PrimalPoint(program, 0 * near.z)
+        refinement.restore(start)
     return search.ray
 
 
@@ -179,9 +178,15 @@ def dual_of_infeasible(refinement: GapRefinement) -> None:
 
 
 def inner_dual_point(refinement: GapRefinement, *, strictly: bool = False) -> DualPoint | None:
-    """Moving the constraints until a point is strictly inside them leaves the dual's constraints as they are.
+    """A dual point well inside its cones; if `strictly`, a Slater point of the dual."""
+    found = (DualPoint(refinement.program, dual.state) for dual in _early_duals(refinement) if dual)
+    return next((dual for dual in found if (dual.interior if strictly else dual.feasible)), None)
 
-    An early iterate for that program is then well inside them.
+
+def _early_duals(refinement: GapRefinement) -> Iterator[DualPoint | None]:
+    """An early iterate is well inside, if there is a Slater point.
+
+    Moving the constraints until there is one leaves the dual's constraints as they are.
     """
     program, units = refinement.program, refinement.data_units
     start, constraints = PrimalPoint(program, units.columns), []
@@ -190,13 +195,10 @@ def inner_dual_point(refinement: GapRefinement, *, strictly: bool = False) -> Du
         shift = Affine.constant(finite_part(start.rows[r.rows]) + slack)
         constraints.append(r if r.edge_of is not None else replace(r, arguments=r.arguments - shift))
     moved = program.with_constraints(constraints)
-
-    def duals() -> Iterator[DualPoint | None]:
-        if (pair := propose(moved, units, Attempt(accuracy=1e-3))) is not None:
-            with suppress(linalg.LinAlgError):
-                yield repair(*pair, units, QuickSystem)
-            (solved := GapRefinement(moved, 1e-3, lambda bracket: bracket.dual is not None)).solve()
-            yield solved.dual
-
-    found = (DualPoint(program, dual.state) for dual in duals() if dual)
-    return next((dual for dual in found if (dual.interior if strictly else dual.feasible)), None)
+    for each in (program, moved) if refinement.interior else (moved,):
+        if (pair := propose(each, units, Attempt(accuracy=1e-3))) is None:
+            return
+        with suppress(linalg.LinAlgError):
+            yield repair(*pair, natural_units(each, pair[0].sizes), QuickSystem)
+    (solved := GapRefinement(moved, 1e-3, lambda bracket: bracket.dual is not None)).solve()
+    yield solved.dual
