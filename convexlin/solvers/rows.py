@@ -50,7 +50,7 @@ class RowSolver:
         solver: SmallSolver = solve_small,
         kept: dict[Any, Any] | None = None,
     ) -> None:
-        self.blocks, self.band = blocks, Band(small._replace(units=_units(small, blocks)), solver)
+        self.blocks, self.band = blocks, Band(small._replace(units=_units(small, blocks)), solver, kept)
         self.x, self.is_near = np.zeros(len(small.q)) if start is None else start, start is not None
         self.size, self.steps = band_size(len(small.q)), 0
         self.banded: dict[int, BandedRows] = {}

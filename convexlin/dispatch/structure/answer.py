@@ -59,7 +59,10 @@ class Answer:
         """The point, and a tangent that takes gradients wherever no multiplier is given."""
         assert self.z is not None
         if self.checked:
-            return self.checked
+            point, dual = self.checked
+            if point.program is program:
+                return point, dual
+            return PrimalPoint(program, point.z), DualPoint(program, dual.state)
         point, multipliers, given = (
             PrimalPoint(program, self.z),
             np.zeros(program.height),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
 from convexlin.dispatch.memory import kept_with
 from convexlin.dispatch.structure.answer import Answer, Start
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 # The interval of the slopes of each piecewise quadratic loss. `pos` stands for its square.
 INTERVALS = {SQUARE: (-np.inf, np.inf), POS: (0.0, np.inf), Huber(): (-2.0, 2.0)}
 RULES = *INTERVALS, Exp(), Softplus(), LogSumExp()
+SPARSE_RIDGE = 500  # features, from which conjugate gradients are tried before a factorisation
 LEAST_PRICE = 1e-100  # of the largest, in the place of zero
 
 
@@ -68,6 +70,10 @@ class Plain:
         (n, d), is_penalised = self.scores.X.shape, bool(self.l1 or self.l2)
         if self.labels:
             return self.loss.width == 1 and is_penalised
+        if self.is_least_squares and not self.l1:
+            return (
+                is_penalised and d > SPARSE_RIDGE and sparse.issparse(self.scores.X) and not self.is_spelled
+            )
         if self.is_least_squares:
             return d <= MOST_VARIABLES or not self.is_spelled
         is_narrow = d <= min(n, MOST_VARIABLES) and self.scores.X.size >= LEAST_FILL * d * d
@@ -81,35 +87,35 @@ class Plain:
 
     def solve(self, tol: float, start: Start | None = None) -> Answer:
         """Two instances have code of their own: least squares for its rank, and labels for separation."""
-        if self.is_least_squares and not self.l1:
-            return self._by_factorisation(tol)
+        is_ridge = self.is_least_squares and not self.l1
         if self.suits_newton and (start is not None or not self.labels):
             answer = self._by_newton(tol, start)
-            if answer.z is not None or not self.labels:
+            if answer.z is not None or not (self.labels or is_ridge):
                 return answer
-        return self._by_likelihood(tol, start)
+        return self._by_factorisation(tol) if is_ridge else self._by_likelihood(tol, start)
 
     def _answer(self, z: Array, slopes: Array, iterations: int = 1, targets: Array | None = None) -> Answer:
-        """With `targets`, the slopes may move towards those, which cancel the linear term."""
-        program = self.translation.program
-        point, state = PrimalPoint(program, z), np.zeros(program.height)
-        own, multipliers = state[self.loss.rows], np.zeros(self.loss.arguments.size)
-        rows = self.rows.ravel() if self.rows.size < len(own) else slice(None)
-        multipliers[rows] = (self.prices[:, None] * slopes).ravel()
-        residual, at = (
-            program.cost + self.loss.arguments.adjoint(multipliers, program.width),
-            self.scores.columns,
+        """`targets` are slopes that cancel the linear term."""
+        point, dual = PrimalPoint(self.translation.program, z), self._dual(z, slopes)
+        fixed, at = 0.0 if targets is None and self.linear is None else targets, self.scores.columns
+        if self.l1 and fixed is not None and self.bounds is None and (over := dual.nonstationary[at]).any():
+            # Slopes a hair past the L1 weight have no row to go to, so all are shrunk.
+            excess = np.abs(dual.residual[at] / self.penalty.absolutes[at])[over].max()
+            dual = self._dual(z, fixed + (slopes - fixed) / (1 + excess))
+        return Answer(z, iterations=iterations, checked=(point, dual))
+
+    def _dual(self, z: Array, slopes: Array) -> DualPoint:
+        program, arguments = self.translation.program, self.loss.arguments
+        state, multipliers = np.zeros(program.height), np.zeros(arguments.size)
+        own, rows = (
+            state[self.loss.rows],
+            self.rows.ravel() if self.rows.size < arguments.size else slice(None),
         )
-        if (
-            targets is not None and self.l1 and not self.l2
-        ):  # an excess over the L1 weight has no row to go to
-            excess = max(np.abs(residual[at] / self.penalty.absolutes[at]).max(), 1.0)
-            slopes, residual = targets + (slopes - targets) / excess, residual / excess
-        own[rows] = slopes.ravel()
+        own[rows], multipliers[rows] = slopes.ravel(), (self.prices[:, None] * slopes).ravel()
         if square := self.penalty.square:
             state[square.rows], own[:] = own, own > 0
-        self.penalty.balance(state, z, residual)
-        return Answer(z, iterations=iterations, checked=(point, DualPoint(program, state)))
+        self.penalty.balance(state, z, program.cost + arguments.adjoint(multipliers, program.width))
+        return DualPoint(program, state)
 
     def _by_factorisation(self, tol: float) -> Answer:
         from convexlin.solvers.least_squares import solve_least_squares
@@ -119,7 +125,8 @@ class Plain:
         data = scores.X, -offsets / np.where(unit != 0, unit, 1), None if (weights == 1).all() else weights
         fit = solve_least_squares(*data, ridge=self.l2 / 2, intercept=intercept, tol=tol)
         z = scores.point(self.translation.program.width, fit.w, fit.b)
-        return self._answer(z, 2 * np.where(unit != 0, unit * fit.residuals, offsets))
+        residuals = fit.residuals - intercept * (weights @ fit.residuals) / weights.sum()
+        return self._answer(z, 2 * np.where(unit != 0, unit * residuals, offsets))
 
     def _by_likelihood(self, tol: float, start: Start | None) -> Answer:
         from convexlin.solvers.logistic.fit import solve_logistic
@@ -194,8 +201,8 @@ class Plain:
         return self.kept["design"]
 
 
-def match(translation: Translation, spell: bool = False) -> Plain | None:
-    """With `spell` it is the last resort: for rows written entry by entry, and for Huber's narrow corners."""
+def match(translation: Translation, spell: bool = False, is_late: bool = False) -> Plain | None:
+    """Huber's loss, and bounds on wide data, wait until it `is_late`, as the interior point is quicker."""
     program = translation.program
     if any(
         block.arguments.products and getattr(block, "rule", None) not in RULES for block in program.blocks
@@ -203,14 +210,12 @@ def match(translation: Translation, spell: bool = False) -> Plain | None:
         return None
     if (penalty := split_penalty(program, is_smooth=True)) is None or (loss := penalty.loss) is None:
         return None
-    if (
-        loss.rule not in RULES
-        or (loss.rule == POS) != bool(penalty.square)
-        or (loss.rule == Huber() and not spell)
-    ):
+    if loss.rule not in RULES or (loss.rule == POS) != bool(penalty.square):
         return None
-    spell = spell and loss.rule != Huber()
-    kept = kept_with(loss.arguments) if translation.problem.parameters() and not spell else {}
+    is_kept = translation.problem.parameters() and not spell
+    kept = kept_with(loss.arguments).setdefault(__name__, {}) if is_kept else {}
+    if loss.rule == Huber() and not is_late:
+        return None
     if (scores := _kept_scores(loss, penalty, spell, kept)) is None:
         return None
     rows, outputs = penalty.loss_rows.reshape(len(scores.unit), -1), (penalty.square or loss).outputs
@@ -224,13 +229,11 @@ def match(translation: Translation, spell: bool = False) -> Plain | None:
         return None
     if not scores.covers(linear, bounded := penalty.bounded):
         return None
-    bounds, labels = None, None
-    if not len(bounded):
-        labels = read_labels(translation, loss, scores, linear)
-    elif np.greater(*penalty.limits[:, bounded]).any():
+    bounds = np.sort(penalty.limits[:, scores.columns] * scores.gain, axis=0) if len(bounded) else None
+    is_wide = not l1 and scores.X.shape[0] < scores.X.shape[1]
+    if len(bounded) and (np.greater(*penalty.limits[:, bounded]).any() or (is_wide and not is_late)):
         return None
-    else:
-        bounds = np.sort(penalty.limits[:, scores.columns] * scores.gain, axis=0)
+    labels = None if len(bounded) else read_labels(translation, loss, scores, linear)
     terms = rows, prices[:, 0], scores, linear if linear.any() else None, 2 * squares, l1, bounds
     found = Plain(translation, loss, penalty, *terms, kept, labels, spell)
     return found if labels or found.suits_newton or (found.is_least_squares and not l1) else None

@@ -19,13 +19,14 @@ MATCHERS: tuple[Callable[[Translation], Structure | None], ...] = (
     eigenproblem.match,
     max_entropy.match,
     row_losses,
+    partial(plain.match, is_late=True),
     *(partial(own.match, spell=True) for own in (svm_primal, plain)),
 )
 
 
 @dataclass
 class Matches:
-    """A plain problem that finds no answer is left to the next structure that matches."""
+    """A structure that finds no answer leaves the problem to the next one that matches."""
 
     current: Structure
     others: Iterator[Structure]
@@ -35,10 +36,10 @@ class Matches:
         return self.current.solver
 
     def solve(self, tol: float, start: Start | None = None) -> Answer:
-        answer = self.current.solve(tol, start)
-        if answer.z is None and isinstance(self.current, plain.Plain):
-            self.current = next(self.others, self.current)
-            return answer if isinstance(self.current, plain.Plain) else self.current.solve(tol, start)
+        answer, was_plain = self.current.solve(tol, start), isinstance(self.current, plain.Plain)
+        others = (own for own in self.others if not (was_plain and isinstance(own, plain.Plain)))
+        while answer.z is None and answer.hints.farkas is None and (following := next(others, None)):
+            self.current, answer = following, following.solve(tol, start)
         return answer
 
 

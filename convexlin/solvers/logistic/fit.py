@@ -9,16 +9,15 @@ import numpy as np
 from convexlin.solvers.data.design import Design, make_design
 from convexlin.solvers.logistic.likelihood import Likelihood, make_likelihood
 from convexlin.solvers.logistic.path import around_heavy_rows, fit_of_a_sample, minimise_penalised
-from convexlin.solvers.logistic.row_space import row_space
 from convexlin.solvers.logistic.separation import Separation, minimise_unpenalised
 from convexlin.solvers.newton.iterative import MAX_DIRECT_SIZE
 from convexlin.solvers.newton.objective import Point
 from convexlin.solvers.newton.proximal import Outcome
+from convexlin.solvers.newton.row_space import row_space, suits_row_space
 from convexlin.solvers.newton.working_sets import minimise_on_working_sets, suits_working_sets
 from convexlin.solvers.penalties.elastic_net import ElasticNet
 from convexlin.solvers.threads import blas_for
 
-MAX_ROW_SPACE_ENTRIES = 50_000_000
 SAMPLED_ROWS = 80_000  # from which data with no single-precision copy starts at the fit of a sample
 
 Guess = tuple[np.ndarray, np.ndarray | float] | None
@@ -148,13 +147,7 @@ def _solve(
     if suits_working_sets(loss, penalty):
         start = _starting_point(loss, penalty, guess)
         return minimise_on_working_sets(loss, penalty, start, tol, minimise_penalised), None
-    reducible = (
-        not penalty.has_l1
-        and d > max(1.5 * n, 50)
-        and n * d <= MAX_ROW_SPACE_ENTRIES
-        and n * loss.outputs < MAX_DIRECT_SIZE
-    )
-    if reducible and (not penalty.has_l2 or (isinstance(design.X, np.ndarray) and n <= 500)):
+    if suits_row_space(loss, penalty):
         return _solve_in_row_space(loss, penalty, tol)
     very_tall = (
         isinstance(design.X, np.ndarray) and n >= max(SAMPLED_ROWS, 100 * d) and loss.in_float32 is loss

@@ -15,7 +15,7 @@ from convexlin.solvers.penalties.penalty import Penalty
 MAX_DIRECT_SIZE = 5_000
 MAX_PRODUCTS = 3_000
 FEWEST_PRODUCTS = 25  # that a factorisation must cost before they are tried
-FEW_PRODUCTS = 3
+FEW_PRODUCTS, NEWTON_STEPS = 3, 8
 
 Product = Callable[[np.ndarray], np.ndarray]
 
@@ -42,7 +42,7 @@ class IterativeSteps:
 
     @property
     def exact(self) -> bool:
-        return self._direct is not None and self._direct.exact
+        return self.modelled is not None
 
     @property
     def nearly_exact(self) -> bool:
@@ -166,6 +166,7 @@ def choose_steps(objective: Objective, penalty: Penalty) -> DirectSteps | Iterat
         + pairs * (10 * n + 1e5)
         + objective.size**3 / (30 if penalty.is_smooth else 15)
     )
+    factorisation /= NEWTON_STEPS if objective.is_quadratic else 1  # as it is made once
     budget = int(factorisation / (objective.outputs * (entries + 10 * n) + 1e5))
     return (
         DirectSteps(objective, penalty)

@@ -71,7 +71,7 @@ class Objective(ABC):
     suits_estimates = False  # whether to start with samples and single precision
     is_quadratic = False
     reuses_hessian = False  # whether one of all the rows costs more than the steps that it would save
-    is_last_resort = False  # else the search ends as soon as products with the Hessian cannot find a step
+    is_last_resort = False  # else the search gives up sooner, for another method to try
     ceiling = math.inf  # on the size that a decrement is compared with
     cautions = 1e-6, 1.0  # the least and the most, as `hessian` takes them
     # As shares of the size: the decrement from which steps are exact, and from which one may be the last.

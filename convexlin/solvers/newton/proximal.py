@@ -84,9 +84,9 @@ class _Search:
         """Take a step, and try for a certificate if it may be the last. Says whether to go on."""
         objective, steps, base, cautious = self.objective, self.steps, self.point, self._caution
         self.count += 1
-        if (found := steps.step(base, cautious)) is None:
+        if (found := steps.step(base, cautious)) is None or not math.isfinite(found[1]):
             self._caution = max(1e-4, 100 * cautious)
-            return cautious < objective.cautions[1] and self.penalty.gains_from_damping
+            return cautious < objective.cautions[1] and steps.is_direct and self.penalty.gains_from_damping
         (self.step, decrement), exact, previous = found, steps.exact, self._previous
         rest = self.penalty.value(base.theta)
         size = base.size + self.penalty.weight * abs(rest)

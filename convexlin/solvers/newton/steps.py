@@ -60,7 +60,8 @@ class DirectSteps:
 
     def sharpen(self) -> bool:
         """Change to a more accurate method, if there is one."""
-        if self.level == (Level.ROOT if isinstance(self.objective, DesignObjective) else Level.EXACT):
+        has_root = isinstance(self.penalty, ElasticNet) and self.penalty.is_smooth
+        if self.level == (Level.ROOT if has_root or self.objective.is_last_resort else Level.EXACT):
             return False
         self.level, self.exact, self._last = Level(self.level + 1), True, None
         return True
@@ -87,11 +88,7 @@ class DirectSteps:
     def _exact_hessian(self, point: Point, caution: float) -> Array:
         earlier, latest = self._decrements
         is_near = latest == math.inf or latest <= min(NEAR * point.size, 0.3 * earlier)
-        if (
-            self.model
-            and not caution
-            and (self.objective.is_quadratic or (is_near and self._uses < MOST_USES))
-        ):
+        if self.model and not caution and self._uses < MOST_USES and (is_near or self.objective.is_quadratic):
             self.modelled, self._uses = self.model.rows, self._uses + 1
             return self.model.hessian.copy()
         self.model, self.modelled, self._uses = None, point.rows, 1

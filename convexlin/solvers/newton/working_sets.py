@@ -19,7 +19,9 @@ Own = TypeVar("Own", bound=DesignObjective)
 
 def suits_working_sets(objective: DesignObjective, penalty: ElasticNet) -> bool:
     n, d = objective.n_rows, objective.design.n_features
-    return penalty.has_l1 and d > LEAST_FEATURES and (50 * d > n or d > 1000)
+    return (
+        penalty.has_l1 and d > LEAST_FEATURES and (d > 1000 or d * (1 if objective.is_quadratic else 50) > n)
+    )
 
 
 def minimise_on_working_sets(

@@ -9,7 +9,7 @@ Array = np.ndarray
 
 class Penalty(ABC):
     weight = 1.0  # of its value in the size that tolerances are shares of
-    gains_from_damping = False  # whether more curvature may give a minimum to a model that had none
+    gains_from_damping = True  # whether more curvature may give a minimum to a model that had none
 
     @abstractmethod
     def value(self, theta: Array) -> float: ...

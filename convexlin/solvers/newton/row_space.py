@@ -5,9 +5,21 @@ from collections.abc import Callable
 import numpy as np
 
 from convexlin.solvers.data.design import Design
+from convexlin.solvers.newton.iterative import MAX_DIRECT_SIZE
+from convexlin.solvers.newton.objective import DesignObjective
+from convexlin.solvers.penalties.elastic_net import ElasticNet
 from convexlin.solvers.roots import MAX_GRAM_CONDITION, inverse_root
 
 MAX_CONDITION = 1e4  # up to which coordinates from the Gram matrix are as good as those from QR
+MAX_ENTRIES, MAX_PENALISED_ROWS = 50_000_000, 500
+
+
+def suits_row_space(objective: DesignObjective, penalty: ElasticNet) -> bool:
+    """Under a penalty, conjugate gradients are quicker unless the rows are dense and few."""
+    X, (n, d) = objective.design.X, objective.design.X.shape
+    is_small = d > max(1.5 * n, 50) and n * d <= MAX_ENTRIES and n * objective.outputs < MAX_DIRECT_SIZE
+    is_quicker = not penalty.has_l2 or (isinstance(X, np.ndarray) and n <= MAX_PENALISED_ROWS)
+    return penalty.is_smooth and is_small and is_quicker
 
 
 def row_space(design: Design, penalised: bool) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
