@@ -38,7 +38,7 @@ def minimise_on_working_sets(
         used = point.theta[:, :d].any(axis=0)
         violation = np.where(used, np.inf, penalty.pressure(point.gradient).max(axis=0) / penalty.l1[:d])
         if not round_ and (wanted := np.count_nonzero(violation > NEARLY)) <= FEW_VIOLATORS:
-            count, goal = max(count, wanted), tol / 2
+            count, goal = max(count, int(wanted)), tol / 2
         # A set that was nearly all used says little about how many more columns are wanted.
         in_use = int(used.sum())
         count = max(count, 2 * in_use, min(4 * in_use, design.n_rows // 4) if in_use > 0.6 * count else 0)
