@@ -220,7 +220,8 @@ class SVM(Classifier):
         elif kernel.name != "linear" or data.X.size * len(self.support_) <= MAX_KEPT_ENTRIES * len(
             data.codes
         ):
-            self.support_vectors_ = data.X[self.support_]
+            is_by_rows = isinstance(data.X, np.ndarray) and data.X.flags.c_contiguous
+            self.support_vectors_ = data.X.take(self.support_, 0) if is_by_rows else data.X[self.support_]
         if kernel.name == "linear":
             self.coef_ = sign * np.array([solution.w for solution in solutions])
         self.intercept_ = sign * np.array([solution.b for solution in solutions])

@@ -38,8 +38,9 @@ def class_pairs(data: TrainingData) -> list[Pair]:
     members = [np.flatnonzero(data.codes == k) for k in range(len(data.classes))]
     pairs = []
     for first, second in combinations(range(len(members)), 2):
-        rows = np.sort(np.concatenate([members[first], members[second]]))
-        pairs.append(Pair(first, second, rows, np.where(data.codes[rows] == second, 1.0, -1.0)))
+        rows = np.concatenate([members[first], members[second]])
+        rows.sort()
+        pairs.append(Pair(first, second, rows, 2.0 * (data.codes[rows] == second) - 1))
     return pairs
 
 

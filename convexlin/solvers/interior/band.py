@@ -127,7 +127,7 @@ class Band:
         self.blocks: list[BandedRows] = []
         self.y, self.free = np.zeros(len(small.b)), np.zeros(len(small.b), bool)
         self.free[: len(small.low)] = (small.low < 0) & (small.high > 0)
-        if len((last := self.kept.get("multipliers", ((),)))[0]) == len(small.b) > 0:
+        if (last := self.kept.get("multipliers")) and len(last[0]) == len(small.b) > 0:
             y, self.free, low, high = last
             self.y = np.append(np.clip(y[: len(low)], small.low, small.high), y[len(low) :])
             for before, end in ((low, small.low), (high, small.high)):
@@ -152,7 +152,7 @@ class Band:
 
         It fails once more than `patience` rows have objected, or x has moved by more than `radius`.
         """
-        small, is_whole = self.small, np.ndim(H) == 0
+        small, is_whole = self.small, not isinstance(H, np.ndarray)
         if is_whole and self._solved and self._solved[0] is small and self._solved[1] is self.blocks:
             return self._solved[2]
         model = SmallProblem(small.P + H, small.q + small.P.dot(centre) + g, centre, *small[3:])

@@ -25,7 +25,7 @@ from convexlin.solvers.interior.system import SERIAL, Factors, NewtonSystem, mul
 MAX_STEPS = 150
 WARM_ROUNDS, FINAL_ROUNDS = 8, 4  # of the active-set method
 # Relative gaps: from which to finish if the rows' roles are clear, from which in any case, and the least.
-CLEAR_FROM, FINISH_FROM, LAST_GAP = 1e-4, 1e-6, 1e-15
+CLEAR_FROM, FINISH_FROM, LAST_GAP = 1e-5, 1e-6, 1e-15
 CLEAR_TREND = 0.2  # on the way to a solution it tends to ±1
 # From a start far smaller than the solution the steps stay short. Then start again with a larger one.
 BOOST, RESTARTS, PATIENCE = 1e3, 3, 5

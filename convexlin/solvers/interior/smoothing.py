@@ -118,7 +118,8 @@ class Smoothing:
             s, first = scores(self.x), sum(len(part[0]) for part in parts)
             if loss.softness[0]:
                 s -= loss.softness * (loss.low + loss.high) / 2
-            parts.append((s, 1 / np.sqrt(scores.reach * (scores.reach.sum() / len(s))), loss.low, loss.high))
+            inverse = len(s) / scores.reach.sum() / scores.reach
+            parts.append((s, np.sqrt(inverse, out=inverse), loss.low, loss.high))
             self._places[k] = slice(first, first + len(s))
         joined: Iterable[Array] = (
             map(np.concatenate, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
@@ -246,7 +247,10 @@ class Smoothing:
         forces.sort()
         del self._s, self._inverse
         for k, place in self._places.items():
-            first = nearest[(nearest >= place.start) & (nearest < place.stop)] - place.start
+            is_own = (
+                slice(None) if len(self.kinked) == 1 else (nearest >= place.start) & (nearest < place.stop)
+            )
+            first = nearest[is_own] - place.start
             self.banded[k] = BandedRows(*self.kinked[k], y[place], distances[place], first)
         self.band.blocks, self.band.is_warm = [*self._constraints, *self.banded.values()], is_warm
         self.band.kept["banded"] = self.banded

@@ -55,7 +55,7 @@ class NewtonSystem:
             _assemble(H, gram, self.A, weights, self._is_long, normal := np.empty((size, size)))
             factor, failed = dpotrf(normal.T, clean=False)
             if not (is_whole := not failed and _keeps_pivots(normal, L := factor.T)):
-                _cholesky(L := normal)
+                cholesky(L := normal)
         if not is_whole and self._has_ridge and weights.min() >= 0:
             L = _by_qr(self.A, weights, H.diagonal())
         if not (most := min(len(equations), size)):
@@ -119,7 +119,7 @@ def _factorise(H: Array, At: Array, weights: Array, L: Array) -> bool:
             for i in range(len(weights)):
                 total += weights[i] * At[j, i] * At[k, i]
             L[j, k] = total
-    return _cholesky(L)
+    return cholesky(L)
 
 
 @kernel
@@ -145,7 +145,7 @@ def _keeps_pivots(normal: Array, L: Array) -> bool:
 
 
 @kernel
-def _forward(L: Array, v: Array, length: int) -> None:
+def forward(L: Array, v: Array, length: int) -> None:
     for j in range(length):
         total = v[j]
         for k in range(j):
@@ -154,7 +154,7 @@ def _forward(L: Array, v: Array, length: int) -> None:
 
 
 @kernel
-def _backward(L: Array, v: Array, length: int) -> None:
+def backward(L: Array, v: Array, length: int) -> None:
     for j in range(length - 1, -1, -1):
         v[j] = known = v[j] / L[j, j]
         for k in range(j):
@@ -162,7 +162,7 @@ def _backward(L: Array, v: Array, length: int) -> None:
 
 
 @kernel
-def _cholesky(H: Array) -> bool:
+def cholesky(H: Array) -> bool:
     """In place. Says whether every pivot was kept."""
     is_whole = True
     for j in range(len(H)):
@@ -194,7 +194,7 @@ def _orthogonalise(
             v[j] = A[i, j]
         for k in range(count):
             R[count, k] = 0.0
-        _forward(L, v, size)
+        forward(L, v, size)
         whole = left = _dot(v, v, size)
         for _ in range(2):
             for k in range(count):
@@ -226,10 +226,10 @@ def solve(
         for i in range(len(r)):
             total -= At[j, i] * dy[i]
         dx[j] = total
-    _forward(L, dx, size)
+    forward(L, dx, size)
     for k in range(count):
         e[k] = r[kept[k]]
-    _forward(R, e, count)
+    forward(R, e, count)
     for k in range(count):
         total = e[k]
         for j in range(size):
@@ -237,8 +237,8 @@ def solve(
         for j in range(size):
             dx[j] -= total * Q[k, j]
         e[k] = total
-    _backward(R, e, count)
-    _backward(L, dx, size)
+    backward(R, e, count)
+    backward(L, dx, size)
     for i in range(len(r)):
         dy[i] = 0.0
     for k in range(count):

@@ -40,17 +40,15 @@ def coordinate_ascent(
     (n, d), arrays = X.shape, csr_arrays(X)
     lower, upper = box(y, costs)
     norms = row_norms(arrays, np.zeros(d), np.ones(d))
-    rho = intercept * (0.1 * float(np.median(norms)) or 1.0)  # of the augmented term ρ(Σβ)²/2
+    usual = np.sort(norms[:: n // 50 + 1])
+    rho = intercept * (0.1 * float(usual[len(usual) // 2]) or 1.0)  # of the augmented term ρ(Σβ)²/2
     steps = _OVERSHOOT / np.maximum(norms + rho, 1e-300)
-    beta, w, b, gradient = np.zeros(n), np.zeros(d), 0.0, y
-    seed, goal = 0, max(tol / 8, 1e-12)
-    record, waited, spent, violation, epochs = np.inf, 0, 0.0, np.inf, _FIRST_EPOCHS
+    beta, w, b, scores, urgency = np.zeros(n), np.zeros(d), 0.0, np.zeros(n), np.empty(n)
+    seed, record, waited, spent, violation, epochs = 0, np.inf, 0, 0.0, np.inf, _FIRST_EPOCHS
     while spent < budget and waited < _PATIENCE:
-        urgency = np.maximum(
-            np.where(beta < upper, gradient, -np.inf), np.where(beta > lower, -gradient, -np.inf)
-        )
-        before, violation = violation, max(urgency.max(), abs(beta.sum()) * rho)
-        free = float(np.count_nonzero((lower < beta) & (beta < upper)))
+        before, (violation, gap, free) = violation, _look(y, lower, upper, beta, b, rho, scores, urgency)
+        # The violation at which the gap will be well within `tol`, as they fall together.
+        goal = max(tol / 3 * violation / gap if violation < _NEAR and gap > 0 else 0.0, tol / 8, 1e-12)
         if violation <= goal or (intercept and violation < _NEAR and spent > free**2 * (free / 30 + 30)):
             break
         if violation < min(_NEAR, before / 2):  # as many as the rate so far says are left
@@ -60,13 +58,35 @@ def coordinate_ascent(
         else:
             epochs = min(epochs + 2, _EPOCHS)
         record, waited = (violation, 0) if violation < record / 2 else (record, waited + 1)
-        rows = np.flatnonzero(urgency > -violation / 4)
+        rows = (urgency > -violation / 4).nonzero()[0]
         for _ in range(epochs):
             seed = _shuffle(rows, seed)
             b = _epoch(arrays, rows, y, lower, upper, steps, rho, beta, w, b)
         spent += X.nnz * (1 + 2 * epochs * len(rows) / n)
-        gradient = y - sparse_scores(X, w[None], np.array([b]))[0]
-    return Fit(w, b, np.abs(beta)), violation < _NEAR
+        scores = sparse_scores(X, w[None], np.zeros(1))[0]
+    return Fit(w, b, np.abs(beta), scores=scores), violation < _NEAR
+
+
+@compiled
+def _look(
+    y: np.ndarray,
+    lower: np.ndarray,
+    upper: np.ndarray,
+    beta: np.ndarray,
+    b: float,
+    rho: float,
+    scores: np.ndarray,
+    urgency: np.ndarray,
+) -> tuple[float, float, float]:
+    """Writes how fast the dual rises with each β. Gives the violation, the relative gap and the free rows."""
+    violation = gap = dual = excess = free = 0.0
+    for i in range(len(y)):
+        g, can_rise, can_fall = y[i] - b - scores[i], beta[i] < upper[i], beta[i] > lower[i]
+        urgency[i] = own = max(g if can_rise else -np.inf, -g if can_fall else -np.inf)
+        violation, excess, free = max(violation, own), excess + beta[i], free + (can_rise & can_fall)
+        gap += g * ((upper[i] if g > 0 else lower[i]) - beta[i]) if g != 0 else 0.0
+        dual += beta[i] * (y[i] - scores[i] / 2)
+    return max(violation, abs(excess) * rho), gap / dual, free
 
 
 @compiled

@@ -26,6 +26,7 @@ class Fit(NamedTuple):
     alpha: np.ndarray
     infeasible: bool = False
     scores: np.ndarray | None = None  # of w, where the method has them
+    dual_w: np.ndarray | None = None  # and likewise Σαᵢyᵢxᵢ
 
 
 def penalty(features: int, squares: np.ndarray) -> SmallProblem:

@@ -178,7 +178,7 @@ def certify(
     size = 1 + abs(b) + float(np.abs(w) @ rows.typical + np.abs(scores).max())
     factor = _lift(margins, costs, alpha, min(16 * EPS * size, max(tol, _GOOD_ENOUGH) / 4))
     w, b = factor * w, factor * (b - float(w @ rows.centre))
-    dual_w = rows.combine(alpha * y)
+    dual_w = fit.dual_w if alpha is fit.alpha and fit.dual_w is not None else rows.combine(alpha * y)
     primal = 0.5 * float(w @ w) + hinge_loss(factor * margins, costs)
     dual = float(alpha.sum() - 0.5 * (dual_w @ dual_w))
     converged = relative_gap(primal, dual) <= tol

@@ -14,6 +14,7 @@ import numpy as np
 from convexlin.blas import serial_blas
 from convexlin.inputs.kernels import Kernel
 from convexlin.solvers.compiling import kernel as compiled
+from convexlin.solvers.interior.system import backward, cholesky, forward
 from convexlin.solvers.svm.gram import ProductGram, transform
 from convexlin.solvers.svm.rows import sample_median
 from convexlin.solvers.svm.smo import smo
@@ -23,6 +24,7 @@ from convexlin.solvers.threads import WORK_PER_RANGE, over_rows
 MOST_ROWS, MOST_MEMBERS = 1000, 240  # of a pair, and of its working set
 FEWEST_FEATURES = 20  # for the linear kernel; with fewer, the interior point is quicker
 _ENTERING = 10  # rows of each sign in a round
+_ROUGH = 0.02  # the violation from which Newton's method is tried
 _STEPS = 400  # of SMO in a round, for each member
 
 
@@ -131,13 +133,50 @@ def _grow(
             own[0, t], own[1, t], own[2, t], own[3, t] = lower[i], upper[i], beta[i], gradient[i]
             for k in range(size):
                 block[t, k] = K[t, members[k]]
-        if smo(block, own[0], own[1], own[2], own[3], accuracy, _STEPS * size) > accuracy:
+        for goal in (max(accuracy, _ROUGH), max(accuracy, _ROUGH**2), accuracy):
+            violation = smo(block, own[0], own[1], own[2], own[3], goal, _STEPS * size)
+            if not accuracy < violation <= goal:
+                break
+            _newton(block, own[0], own[1], own[2], own[3])
+        if violation > accuracy:
             break
         for t in range(size):
             move, beta[members[t]] = own[2, t] - beta[members[t]], own[2, t]
             for i in range(n if move != 0 else 0):
                 gradient[i] -= move * K[t, i]
     return np.inf
+
+
+@compiled
+def _newton(
+    K: np.ndarray, lower: np.ndarray, upper: np.ndarray, beta: np.ndarray, gradient: np.ndarray
+) -> None:
+    """A step on the free rows, as far as the box allows. The last of them keeps Σβ as it is."""
+    free, count = np.empty(len(beta), np.int64), -1
+    for i in range(len(beta)):
+        if lower[i] < beta[i] < upper[i]:
+            free[count := count + 1] = i
+    if count < 1:
+        return
+    L, step, last, length = np.empty((count, count)), np.zeros(count + 1), free[count], 1.0
+    for t in range(count):
+        i = free[t]
+        step[t] = gradient[i] - gradient[last]
+        for k in range(t + 1):
+            L[t, k] = K[i, free[k]] - K[i, last] - K[last, free[k]] + K[last, last]
+    cholesky(L)
+    forward(L, step, count)
+    backward(L, step, count)
+    for t in range(count):
+        step[count] -= step[t]
+    for t in range(count + 1):
+        if step[t] != 0:
+            length = min(length, ((upper if step[t] > 0 else lower)[free[t]] - beta[free[t]]) / step[t])
+    for t in range(count + 1):
+        i, move = free[t], length * step[t]
+        beta[i] = min(max(beta[i] + move, lower[i]), upper[i])
+        for k in range(len(beta)):
+            gradient[k] -= move * K[i, k]
 
 
 @compiled

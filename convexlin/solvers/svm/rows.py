@@ -15,6 +15,7 @@ from convexlin.inputs.arrays import Matrix, as_dense
 from convexlin.solvers.compiling import kernel as compiled
 from convexlin.solvers.data.design import make_design
 from convexlin.solvers.data.scores import Scores
+from convexlin.solvers.data.sparse_kernels import column_sums, row_sums
 
 
 class Rows(Protocol):
@@ -51,6 +52,8 @@ class CopiedRows:
         return self.X @ w
 
     def combine(self, weights: np.ndarray) -> np.ndarray:
+        if sparse.issparse(self.X):
+            return column_sums(row_sums, self.X, weights[None])[0, :-1]
         return weights @ self.X
 
 

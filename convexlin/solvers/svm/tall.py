@@ -49,10 +49,11 @@ def solve_tall(
         first = np.union1d(least(distances, band_size(d)), [y.argmin(), y.argmax()])
         band.blocks = [BandedRows(rows, _hinges(y, costs), smoothing.banded[0].y * ~hard, distances, first)]
     found = band.minimise(0.0, 0.0, smoothing.x)
-    alpha, b = np.abs(band.blocks[0].y), -float(found.x[d]) if design.intercept else 0.0
+    alpha, b = np.abs((own := band.blocks[0]).y), -float(found.x[d]) if design.intercept else 0.0
     if band.is_infeasible:
         return Fit(np.zeros(d), 0.0, 2 * alpha, infeasible=True)
-    return Fit(0.0 - found.x[:d], b, alpha, scores=y - b - band.blocks[0].s if abs(b) < 10 else None)
+    scores = y - b - own.s if abs(b) < 10 else None  # a large intercept would leave its round-off in them
+    return Fit(0.0 - found.x[:d], b, alpha, scores=scores, dual_w=(found.y @ own.part[0])[:d])
 
 
 def _hinges(y: np.ndarray, costs: np.ndarray) -> Piecewise:
