@@ -11,9 +11,11 @@ import numpy as np
 
 from convexlin.duality.program.affine import Affine, Array
 from convexlin.duality.program.lowering import Lowering
+from convexlin.duality.program.translation import Translation
 from convexlin.duality.search.warm_start import WarmStart
 
 KEY = "memory"
+MOST_KEPT = 600_000  # rows and columns
 PATH_POINTS, SAMPLE = 4, 100
 COORDINATES = float, log, lambda t: 1 / t  # a penalised fit is nearly linear in λ, which is 1/C
 
@@ -53,6 +55,12 @@ def remember(problem: cp.Problem, memory: Memory) -> None:
         problem.solver_stats.extra_stats[KEY] = replace(
             memory, path=(*earlier, (place, pair[0])) if pair else ()
         )
+
+
+def may_keep(translation: Translation) -> bool:
+    """Whether a match is worth keeping. That of a very large problem would hold more memory than its data."""
+    program = translation.program
+    return program.height + program.width <= MOST_KEPT and bool(translation.problem.parameters())
 
 
 def kept_with(arguments: Affine) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import sparse
 
-from convexlin.dispatch.memory import kept_with
+from convexlin.dispatch.memory import kept_with, may_keep
 from convexlin.dispatch.structure.answer import Answer, Start
 from convexlin.dispatch.structure.linear_model import (
     Penalised,
@@ -212,8 +212,7 @@ def match(translation: Translation, spell: bool = False, is_late: bool = False) 
         return None
     if loss.rule not in RULES or (loss.rule == POS) != bool(penalty.square):
         return None
-    is_kept = translation.problem.parameters() and not spell
-    kept = kept_with(loss.arguments).setdefault(__name__, {}) if is_kept else {}
+    kept = kept_with(loss.arguments).setdefault(__name__, {}) if may_keep(translation) and not spell else {}
     if loss.rule == Huber() and not is_late:
         return None
     if (scores := _kept_scores(loss, penalty, spell, kept)) is None:

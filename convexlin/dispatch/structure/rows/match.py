@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexlin.dispatch.memory import kept_with
+from convexlin.dispatch.memory import kept_with, may_keep
 from convexlin.dispatch.structure.answer import Start, Structure
 from convexlin.dispatch.structure.rows import boxed, budget, kernel_primal, losses
 from convexlin.dispatch.structure.rows.coefficients import Coefficients
@@ -24,7 +24,7 @@ def match(translation: Translation) -> Structure | None:
     program = translation.program
     if not _may_have_data(program):
         return None
-    kept = kept_with(next(program.blocks).arguments) if translation.problem.parameters() else None
+    kept = kept_with(next(program.blocks).arguments) if may_keep(translation) else None
     return _in_pieces(program, kept) or budget.match(program, _in_pieces)
 
 
