@@ -70,6 +70,7 @@ class ActiveSet:
         self.cones: list[ActiveCone] = []
         self.of_row = np.full(self.program.height, -1)  # the constraint that is an equation's or inequality's
         self.ranks: dict[int, int] = {}  # of each semidefinite block's multiplier, by its first row
+        self.has_unsure_apex = False  # whether only a wide gap puts some function at its apex
         self._written = written = _Written()
         with np.errstate(all="ignore"):
             for term in self.program.terms:
@@ -196,7 +197,7 @@ class ActiveSet:
                 self.cones.append(ActiveCone(np.append(members, bound), rule.subset([k])))
             # The weight of a function that the objective alone uses is its cost, and cannot vary.
             if (smooth := needed & ~apex & self.program.nested[outputs]).any():
-                slopes = self._slopes(rule, a, np.where(weights[:, None] > 0, g, rule.gradient(a)), scales)
+                slopes = self._slopes(rule, a, self._touching(rule, a, g, weights, scales), scales)
                 i, j, entries = entries_of(slopes[smooth])
                 gradients, sizes = Entries(i, rows[smooth][i, j], entries), optimum.column_scales[outputs]
                 self._add(Kind.SMOOTH, gradients, weights[smooth], 0.0, sizes[smooth], outputs[smooth])
@@ -207,7 +208,19 @@ class ActiveSet:
             return np.zeros(len(term.outputs), bool)
         distances = np.abs(term.of(optimum.point.rows) / term.of(optimum.row_scales)).max(axis=1)
         margins = rule.margin(term.of(optimum.dual.state)) * (optimum.dual.weights[term.outputs] > 0)
-        return (distances <= optimum.tie) | (distances <= np.minimum(margins - self._reach, self._reach))
+        sure = (distances <= optimum.least_tie) | (
+            distances <= np.minimum(margins - self._reach, self._reach)
+        )
+        self.has_unsure_apex |= bool((~sure & (distances <= optimum.tie)).any())
+        return sure | (distances <= optimum.tie)
+
+    def _touching(self, rule: ConvexFunction, a: Array, g: Array, weights: Array, scales: Array) -> Array:
+        """The dual's state, but the point's where a weight that is only error lets the two differ."""
+        own, sound = rule.gradient(a), weights > 0
+        if not any(rule.edges(a.shape[1])):  # near an edge the point says nothing of the slope
+            error = 100 * self.optimum.gradient_error * rule.steepness(a, scales)
+            sound &= (np.abs(rule.slope(g) - rule.slope(own)) <= error).all(axis=1)
+        return np.where(sound[:, None], g, own)
 
     def _slopes(self, rule: ConvexFunction, a: Array, state: Array, scales: Array) -> Array:
         """With exact zeros for what is only the point's error, which would seem to fix a multiplier."""

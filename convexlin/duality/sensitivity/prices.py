@@ -62,7 +62,7 @@ class Multipliers:
         self.moves = np.zeros((len(active.y), 2))  # two random ones that keep stationarity
         self.moves[tight] = null_vectors(Matrix(active.G[tight].T), self.cut)
         self.varies: Array = (self.moves[:, 0] != 0) | (self.moves[:, 1] != 0)
-        self.in_doubt = False  # whether the point's error has left the rank of some block in doubt
+        self.in_doubt = active.has_unsure_apex  # or the point's error leaves some block's rank in doubt
         self._any_varies, self._blocks = bool(self.varies.any()), dict[int, _Block]()
 
     @property
@@ -215,8 +215,8 @@ class _Block:
             return Price(0.0, self.members, self.y)
         value, move = self.maximum(sign * (np.arange(len(self.y)) == place))
         y = self._moved(move)
-        if 0 < abs(y[place]) <= NEGLIGIBLE * abs(self.y[place]):  # too few of its digits are left
-            value = np.nan
+        if abs(y[place]) <= NEGLIGIBLE * abs(self.y[place]) and (y[place] or self._too_large[place]):
+            value = np.nan if np.isfinite(value) else value  # too few of its digits are left
         return Price(sign * y[place] if np.isfinite(value) else value, self.members, y)
 
     def derivatives(self, places: Array, signs: Array) -> Array:
@@ -227,6 +227,11 @@ class _Block:
         y, old = self.y + move, np.abs(self.y)
         needed = np.abs(y) > np.maximum(CLEAR * EPSILON * old, self._least_force)
         return np.where((np.abs(y) <= NEGLIGIBLE * (old + self.resolution)) & ~needed, 0.0, y)
+
+    @property
+    def _too_large(self) -> Array:
+        """The multipliers in whose rounding the objective's slope is lost."""
+        return EPSILON * np.abs(self.y) > self._least_force
 
     @cached_property
     def _least_force(self) -> Array:
@@ -287,7 +292,7 @@ class _Polyhedral(_Block):
                 if not settled.any():
                     break
                 found[group[settled]], group = bounds[group[settled]], group[~settled]
-        left = np.isnan(found)
+        left = np.isnan(found) | self._too_large[places]
         found[left] = super().derivatives(places[left], signs[left])
         return found
 
