@@ -39,6 +39,10 @@ ONCE_WRONG = (
     83827,
     87415,
     87695,
+    91027,
+    95082,
+    96221,
+    96245,
 )
 SEEDS = [*range(12 * len(FAMILIES)), *ONCE_WRONG]
 
