@@ -1,6 +1,7 @@
 """`solve`, with its verification, on builders' problems with another loss or an addition.
 
 python -m benchmarks.extensions [--against clarabel peers] [--sizes 300x10 10000x50] [FILTER ...]
+python -m benchmarks.extensions --combinations --against ours --sizes 10000x50
 python -m benchmarks.extensions --against kernels sweep memory plain
 """
 
@@ -9,7 +10,7 @@ import time
 import tracemalloc
 import warnings
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import cvxpy as cp
@@ -18,6 +19,7 @@ import numpy as np
 import convexlin as cl
 from benchmarks import dedicated
 from convexlin.dispatch.structure import recognise
+from tests.combinations import COMBINATIONS, combination
 from tests.extensions import ADDITIONS, KERNEL_PROBLEMS, LOSSES, data, extension, gram, kernel_problem
 
 PROBLEMS = [
@@ -54,6 +56,7 @@ PLAIN = [
     ("square", "ridge"),
     ("square", "lasso"),
 ]
+DATA, DRAWS = ["plain", "heavy tails", "sparse", "integers", "collinear", "raw units"], 100
 CLOCK = time.perf_counter
 
 
@@ -141,6 +144,27 @@ def compare(against: list[str], sizes: list[str], chosen: Callable[[str], bool])
             print(f"{size}: {np.exp(np.log(ratios).mean()):.1f}x the fastest peer, in the geometric mean")
 
 
+def combinations(chosen: Callable[[str], bool], sizes: list[str], with_clarabel: bool) -> None:
+    """The problems of `tests/combinations.py`, and random ones of a loss, an addition and a kind of data."""
+    show("Problem", "Size", "`solve`, ms", "Verdict", "Clarabel, ms", "Ratio")
+    rng = np.random.default_rng(0)
+    drawn = [[str(rng.choice(list(own))) for own in (LOSSES, ADDITIONS, DATA)] for _ in range(DRAWS)]
+    for n, d in (map(int, size.split("x")) for size in sizes):
+        made, times, ratios = cache(partial(data, n, d)), [], []
+        builds = {name: partial(combination, made(), name) for name in COMBINATIONS}
+        builds |= {f"random: {', '.join(own)}": partial(extension, made(own[2]), *own[:2]) for own in drawn}
+        for name in filter(chosen, builds):
+            seconds, report = ours(builds[name])
+            theirs = clarabel(builds[name]) if with_clarabel else np.nan
+            times, ratios = [*times, seconds], [*ratios, theirs / seconds]
+            cells = (theirs, f"{ratios[-1]:.1f}x") if with_clarabel else ("", "")
+            show(name, f"{n:,} × {d}", seconds, f"{report.status}, {report.solver}", *cells)
+        quick = np.sum(np.less(times, 0.04))
+        print(f"{n} x {d}: median {1e3 * np.median(times):.1f} ms; {quick} of {len(times)} within 40 ms")
+        if with_clarabel:
+            print(f"median {np.median(ratios):.1f}x Clarabel; {np.sum(np.less(ratios, 1))} are slower")
+
+
 def kernels(chosen: Callable[[str], bool]) -> None:
     show("Problem, 1,000 rows", "`solve`, ms", "Verdict", "Clarabel, ms", "Ratio")
     K = gram(t := data(1000, 10))
@@ -206,6 +230,7 @@ def main() -> None:
         "--against", nargs="+", default=["clarabel", "peers"], choices=["ours", "clarabel", "peers", *others]
     )
     parser.add_argument("--sizes", nargs="+", default=["300x10", "10000x50", "100000x100"])
+    parser.add_argument("--combinations", action="store_true", help="further problems, in place of the 25")
     parser.add_argument("--cpu", action="store_true", help="count processor time, for a busy machine")
     parser.add_argument("words", nargs="*", help="rows that have any of these in their names")
     options = parser.parse_args()
@@ -215,7 +240,9 @@ def main() -> None:
     def chosen(name: str) -> bool:
         return not options.words or any(word in name for word in options.words)
 
-    if set(options.against) - set(others):
+    if options.combinations:
+        combinations(chosen, options.sizes, "clarabel" in options.against)
+    elif set(options.against) - set(others):
         compare(options.against, options.sizes, chosen)
     for name in options.against:
         others.get(name, bool)(chosen)

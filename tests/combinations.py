@@ -36,6 +36,11 @@ def _classes(t: Any, loss: Callable[[Any, Any, Any], Any]) -> Any:
     return total(loss(scores, total(multiply(own, scores), axis=1), own)) + squares(W) / 2
 
 
+def _sphere(t: Any, distances: Callable[[Any], Any]) -> Any:
+    radius, xi = cp.Variable(), cp.Variable(t.n, nonneg=True)
+    return radius + 10 / t.n * total(xi), distances(cp.Variable(t.d)) <= radius + xi
+
+
 def _portfolio(t: Any, w: Any, limit: float | None) -> Any:
     gains, level = np.linspace(0, 1, t.d), cp.Variable()
     risk = level + total(pos(-(t.X / 100 + gains / 1000) @ w - level)) / (0.05 * t.n)
@@ -80,6 +85,9 @@ KINDS: dict[str, dict[str, Callable[..., Any]]] = {
             sum(_pinball(r + cp.Variable(), q) for q in (0.2, 0.8)) + _pinball(r, 0.5)
         ),
         "CVaR": lambda t, w, f, r, m: _portfolio(t, w, None),
+        "SVDD, expanded": lambda t, w, f, r, m: _sphere(
+            t, lambda c: (t.X**2).sum(axis=1) - 2 * t.X @ c + squares(c)
+        ),
     },
     "robust": {
         "least squares, ‖r‖ + ‖w‖": lambda t, w, f, r, m: cp.norm(r) + 2 * cp.norm(w),
@@ -87,6 +95,17 @@ KINDS: dict[str, dict[str, Callable[..., Any]]] = {
         "Huber, |r| + ‖w‖": lambda t, w, f, r, m: total(cp.huber(cp.abs(r) + cp.norm(w) / 10)),
         "hinge, ‖w‖₁": lambda t, w, f, r, m: total(pos(m + cp.norm1(w) / 50)),
         "logistic, ‖w‖∞": lambda t, w, f, r, m: total(cp.logistic(m - 1 + cp.norm_inf(w) / 5)),
+    },
+    "smooth rest": {
+        "hinge, entropy": lambda t, w, f, r, m: (total(pos(m)) - t.n / 20 * total(cp.entr(w)), total(w) == 1),
+        "hinge, ℓ₃ ball": lambda t, w, f, r, m: (total(pos(m)), cp.pnorm(w, 3) <= 0.3),
+        "square, log barrier": lambda t, w, f, r, m: squares(r) - t.n / 100 * total(cp.log(w)),
+        "3-norm of the residuals": lambda t, w, f, r, m: cp.pnorm(r, 3),
+        "log-optimal portfolio": lambda t, w, f, r, m: (
+            -total(cp.log(np.exp(t.X / 10) @ w)),
+            w >= 0,
+            total(w) == 1,
+        ),
     },
     "classes": {
         "one against the rest": lambda t, w, f, r, m: _classes(

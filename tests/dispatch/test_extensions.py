@@ -12,6 +12,7 @@ from sklearn.isotonic import IsotonicRegression
 
 import convexlin as cl
 from convexlin.dispatch.structure.recognise import recognise
+from convexlin.dispatch.structure.rows import general, local
 from convexlin.dispatch.structure.rows.match import match as row_losses
 from convexlin.dispatch.structure.rows.proposal import Proposal
 from convexlin.duality.program.translation import Translation
@@ -44,7 +45,11 @@ def test_each_loss_agrees_with_clarabel(place, loss):
 
 @pytest.mark.parametrize("loss", ["hinge", "logistic"])
 @pytest.mark.parametrize("addition", ["entropy", "ℓ₃ ball"])
-def test_any_other_rest_is_left_to_the_general_search_at_its_own_size(loss, addition):
+@pytest.mark.parametrize("steps", [local.MOST_STEPS, 0], ids=["Newton's steps", "general search"])
+def test_any_other_rest_is_solved_at_its_own_size(loss, addition, steps, monkeypatch):
+    monkeypatch.setattr(local, "MOST_STEPS", steps)
+    if steps:
+        monkeypatch.delattr(general, "GapRefinement")
     problem = extension(data(1100, 5), loss, addition)
     optimum = problem.solve(solver="CLARABEL")
     answer = recognise(Translation(problem)).solve(1e-12)
@@ -106,6 +111,10 @@ def needs_no_repair(problem):
     with np.errstate(all="ignore"):
         point, dual = recognise(Translation(problem)).solve(1e-12).checked
         assert point.feasible and dual.feasible and point.value == approx(dual.value, rel=5e-9)
+
+
+def test_a_variable_that_is_only_in_one_equation_needs_no_repair():
+    needs_no_repair(extension(data(300, 10, "collinear"), "softmax", "nothing"))
 
 
 def test_a_slack_leaves_room_beside_a_norm_with_a_tiny_weight():

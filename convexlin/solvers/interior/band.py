@@ -136,7 +136,7 @@ class Band:
         self.distance: float | None = None  # that x is expected to move
         self.is_infeasible = False  # then the multipliers are a Farkas ray
         self.barrier: float | None = None  # to start at, for that distance
-        self.iterations = 0
+        self.iterations, self._value = 0, 0.0
         self._solved: tuple[SmallProblem, list[BandedRows], Solution] | None = None  # with no model
 
     def minimise(
@@ -189,9 +189,10 @@ class Band:
 
     def value(self, x: Array) -> float:
         """Of all but the model, at the last solution, by Fenchel's equality."""
-        small, y = self.small, self.y[: len(self.small.low)]
+        small = self.small
+        y = self.y[: len(small.low)] * (small.low < small.high)
         s = small.A[: len(y)] @ x + small.b[: len(y)]
-        total = (small.q + small.P @ x / 2) @ x + y @ (s - small.softness * y / 2)
+        total = self._value + (small.q + small.P @ x / 2) @ x + y @ (s - small.softness * y / 2)
         return float(total + sum(own.y @ (own.s - own.loss.softness * own.y / 2) for own in self.blocks))
 
     def _relaxation(self, model: SmallProblem) -> tuple[SmallProblem, tuple[Array, Array]]:
@@ -208,4 +209,4 @@ class Band:
         first = 0
         for block in self.blocks:
             first += block.keep(found.y[first:], found.free[first:])
-        self.y, self.free = found.y[first:], found.free[first:]
+        self.y, self.free, self._value = found.y[first:], found.free[first:], found.value

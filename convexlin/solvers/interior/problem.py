@@ -65,6 +65,7 @@ class Solution(NamedTuple):
     free: Array
     quality: Quality
     iterations: int = 0
+    value: float = 0.0  # of any functions that only its solver knows
 
 
 class Guess(NamedTuple):

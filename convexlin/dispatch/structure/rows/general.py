@@ -1,12 +1,13 @@
-"""A small rest that needs more than second-order cones is solved by the general search."""
+"""A small rest that needs more than second-order cones: by Newton's steps, or else the general search."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
+from convexlin.dispatch.structure.rows.local import Curved, LocalSteps, has_model
 from convexlin.dispatch.structure.rows.squares import root
 from convexlin.duality.atoms.cones import Nonpositive, Zero
 from convexlin.duality.atoms.quadratic import SQUARE, Quadratic
@@ -20,17 +21,26 @@ from convexlin.solvers.interior.problem import Guess, Quality, SmallProblem, Sol
 GENERAL_TOL = 1e-10
 
 
-@dataclass(frozen=True)
 class GeneralRest:
     """A `SmallSolver` for a problem whose last rows are the arguments of any terms and cones.
 
-    It is the general search, on a program whose size does not grow with the data. The multipliers that it
-    returns for those rows are the dual point's, and a quadratic form's are its point of tangency.
+    The general search gets a program whose size does not grow with the data. The multipliers that it returns
+    for those rows are the dual point's, and a quadratic form's are its point of tangency.
     """
 
-    blocks: list[Term | ConeConstraint]  # with `rows` and `edge_of` counted among the last rows
+    def __init__(self, curved: list[Curved], may_search: bool) -> None:
+        self._may_search = may_search
+        self.curved, self._is_smooth = curved, all(has_model(own.block) for own in curved)
+        self._steps: LocalSteps | None = None
 
     def __call__(self, problem: SmallProblem, guess: Guess) -> Solution:
+        if self._is_smooth:
+            self._steps = self._steps or LocalSteps(self.curved, problem)
+            if found := self._steps.solve(problem, guess):
+                return found
+            self._is_smooth = False
+        if not self._may_search:
+            return Solution(problem.centre, 0 * problem.q, 0 * problem.b, problem.b < -np.inf, Quality.FAILED)
         program, by_row = self._program(problem)
         refinement = GapRefinement(program, GENERAL_TOL)
         refinement.insist()
@@ -47,11 +57,13 @@ class GeneralRest:
             if isinstance(term.rule, Quadratic):
                 multipliers[term.rows] = pair[1].state[term.rows]
         y, quality = by_row(multipliers), Quality.EXACT if refinement.done else Quality.NEAR
-        return Solution(x, x - problem.centre, y, problem.b < -np.inf, quality, refinement.iterations)
+        priced = slice(len(x), len(x) + sum(np.count_nonzero(own.outputs < 0) for own in self.curved))
+        value = float(program.cost[priced] @ pair[0].z[priced])
+        return Solution(x, x - problem.centre, y, problem.b < -np.inf, quality, refinement.iterations, value)
 
     def _program(self, problem: SmallProblem) -> tuple[Program, Callable[[Array], Array]]:
         P, q, centre, A, b, low, high, softness, *_ = problem
-        count, width = len(b) - sum(block.arguments.size for block in self.blocks), len(q)
+        count, width = len(b) - self.curved[-1].rows.stop, len(q)
         low, high, softness, rows = low[:count], high[:count], softness[:count], _affine(A[:count], b[:count])
 
         def columns(size: int) -> Array:
@@ -59,6 +71,15 @@ class GeneralRest:
             width += size
             return np.arange(width - size, width)
 
+        terms, others = [], []
+        for block, places, outputs, _ in self.curved:
+            arguments, outputs = _affine(A[count:][places], b[count:][places]), outputs.copy()
+            if isinstance(block, Term):
+                outputs[outputs < 0] = columns(int((outputs < 0).sum()))
+                terms.append(replace(block, arguments=arguments, outputs=outputs))
+            else:
+                others.append(replace(block, arguments=arguments, edge_of=outputs if len(outputs) else None))
+        q = np.concatenate([q, *(own.prices[own.outputs < 0] for own in self.curved)])
         # θ(s) = min over v of v²/(2·softness) + θ₀(s − v), where θ₀ has no softness.
         is_square = (softness > 0) & (low == -np.inf) & (high == np.inf)
         squares, soft = np.flatnonzero(is_square), np.flatnonzero((softness > 0) & ~is_square)
@@ -85,8 +106,6 @@ class GeneralRest:
             ConeConstraint(Zero(), rows.take(equal)),
             ConeConstraint(Nonpositive(), rows.take(sided).scaled(signs)),
         ]
-        terms = [block for block in self.blocks if isinstance(block, Term)]
-        others = [block for block in self.blocks if isinstance(block, ConeConstraint)]
         objective = Affine.dot(cost, float(slopes @ b[:count]))
         program = Program(
             width,
@@ -116,7 +135,3 @@ class GeneralRest:
 
 def _affine(A: Array, b: Array) -> Affine:
     return Affine(b, np.abs(b), (entries_of(A),))
-
-
-def with_arguments(block: Term | ConeConstraint, rows: Array, **changes: object) -> Term | ConeConstraint:
-    return replace(block, arguments=_affine(rows[:, :-1], rows[:, -1].copy()), **changes)  # type: ignore[arg-type]

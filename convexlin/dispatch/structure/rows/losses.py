@@ -11,6 +11,7 @@ import numpy as np
 
 from convexlin.dispatch.structure.answer import Answer, Start, Structure
 from convexlin.dispatch.structure.rows.coefficients import MIXED, Coefficients
+from convexlin.dispatch.structure.rows.local import has_model
 from convexlin.dispatch.structure.rows.pieces import MANY, Pieces
 from convexlin.dispatch.structure.rows.proposal import MOST_ROUNDING, SPARE_GAP, Proposal
 from convexlin.duality.atoms.entropy import Exp, LogSumExp, Softplus
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from convexlin.solvers.rows import Block
 
 MOST_VARIABLES = 2000
+MOST_CURVED = 2e7  # entries in the dense rows of the rest
 # A dense method pays once the data have this share of a Hessian's entries; more, if their rows are few.
 LEAST_FILL, SQUARISH_FILL = 0.05, 0.25
 READINGS = 8
@@ -56,6 +58,7 @@ class RowLosses:
     smooth: list[tuple[Term, Array]]  # each with its pieces
     curved: list[tuple[Term | ConeConstraint, Array]]
     parents: Array | None  # the pieces that use sums of squares; None unless second-order cones suffice
+    may_search: bool  # for the solution of a rest that needs more
     reread: Callable[[Start], Structure | None]  # matches again, around a point and its multipliers
 
     @property
@@ -183,18 +186,22 @@ def match(coefficients: Coefficients, reread: Callable[[Start], Structure | None
         if parents is None or not is_square:
             prices[members] = 0.0
             if isinstance(block, Term):
-                is_variable[outputs[members]] = parents is None or isinstance(block.rule, Norm)
+                own = outputs[members]
+                is_variable[own] = coefficients.used[own] if parents is None else isinstance(block.rule, Norm)
     columns = np.flatnonzero(is_variable)
     width = len(columns) + (0 if parents is None else len(parents))
     entries, others = coefficients.entry_count, sum(len(own) for _, own in curved)
-    if parents is None and (len(pieces) - others < 10 * MANY or 2 * width * (width + others) > entries):
-        return None  # the general search, once for each Newton step, would cost more than on all the rows
+    # Otherwise the general search, once for each Newton step, would cost more than on all the rows.
+    may_search = len(pieces) - others >= 10 * MANY and 2 * width * (width + others) <= entries
+    has_models = all(has_model(block) for block, _ in curved) and others * width <= MOST_CURVED
+    if parents is None and not (may_search or (has_models and 2 * width**2 <= entries)):
+        return None
     fill = LEAST_FILL if len(pieces) >= 4 * width else SQUARISH_FILL
     if not 0 < width <= MOST_VARIABLES or entries < fill * width**2:
         return None
     if len(pieces) < max(MANY, width):
         return None
-    return RowLosses(coefficients, columns, smooth, curved, parents, reread)
+    return RowLosses(coefficients, columns, smooth, curved, parents, may_search, reread)
 
 
 def _parents_of_squares(

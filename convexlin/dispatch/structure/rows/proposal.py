@@ -62,9 +62,12 @@ class Proposal:
             y[self._constants[0]] = self._constants[1]
             self.multipliers = pieces.multipliers(y)
             answer = Answer.tentative(program, self.z, self.multipliers, contacts, found.iterations)
-            if attempt == ATTEMPTS or answer.checked is None or not self._adjust(*answer.checked):
+            if attempt == ATTEMPTS or answer.checked is None:
                 break
-            self._solve()
+            if not self._drop_unopposed(found, answer.checked[1]):
+                if not self._adjust(*answer.checked):
+                    break
+                self._solve()
         if answer.checked and holds_faint_rows(self._solver.point, *answer.checked):
             answer.hints.held = np.arange(program.width)
         return answer
@@ -80,6 +83,15 @@ class Proposal:
             room = np.maximum(high - np.bincount(origins, y)[origins[own]], 0.0)
             y[own] = total * (room / room.sum() if total <= room.sum() > 0 else high / high.sum())
         return y, contacts
+
+    def _drop_unopposed(self, found: RowSolution, dual: DualPoint) -> bool:
+        """A multiplier that is a column's only term is the round-off of a zero. Says if there was one."""
+        is_alone = (dual.nonstationary & (np.abs(dual.residual) >= dual.residual_sizes))[self._columns]
+        if not is_alone.any():
+            return False
+        rows = self._solver.band.small.A[:, is_alone.nonzero()[0]].any(axis=1) & (found.y != 0)
+        found.y[rows] = 0.0
+        return bool(rows.any())
 
     def _adjust(self, point: PrimalPoint, dual: DualPoint) -> bool:
         """Change the small problem by as much as the checker's rounding asks for, if it does."""

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from convexlin.dispatch.structure.rows.general import GeneralRest, with_arguments
+from convexlin.dispatch.structure.rows.general import GeneralRest
+from convexlin.dispatch.structure.rows.local import Curved
 from convexlin.dispatch.structure.rows.squares import Lift, compressed, norm_cone, root, squares_cone
 from convexlin.duality.atoms.quadratic import SQUARE, Quadratic
 from convexlin.duality.program.affine import Array
@@ -69,19 +70,19 @@ class Rest:
         return np.column_stack([coefficients.dense(members), coefficients.offset[members]])
 
     def _keep_general(self) -> None:
-        found, blocks = self.found, []
-        origins = np.concatenate([found.coefficients.pieces.origins[members] for _, members in found.curved])
-        for block, members in found.curved:
+        coefficients, curved = self.found.coefficients, []
+        pieces, first = coefficients.pieces, 0
+        origins = np.concatenate([pieces.origins[members] for _, members in self.found.curved])
+        for block, members in self.found.curved:
             self._add(self._rows(members), members, np.asarray, slice(None))
+            places = slice(first, first := first + len(members))
             if isinstance(block, Term):
-                outputs = found.coefficients.number[
-                    found.coefficients.pieces.outputs[members[:: block.width]]
-                ]
-                blocks.append(with_arguments(block, self._curved[-1], outputs=outputs))
+                outputs = pieces.outputs[members[:: block.width]]
+                curved.append(Curved(block, places, coefficients.number[outputs], coefficients.cost[outputs]))
             else:
-                edge_of = None if block.edge_of is None else np.searchsorted(origins, block.edge_of)
-                blocks.append(with_arguments(block, self._curved[-1], edge_of=edge_of))
-        self.general = GeneralRest(blocks)
+                edge_of = members[:0] if block.edge_of is None else np.searchsorted(origins, block.edge_of)
+                curved.append(Curved(block, places, edge_of, 0.0 * edge_of))
+        self.general = GeneralRest(curved, self.found.may_search)
 
     def _add(self, rows: Array, members: Array, lift: Lift, part: slice) -> None:
         self._curved.append(rows)
