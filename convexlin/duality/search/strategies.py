@@ -33,6 +33,8 @@ def _solve(search: Search) -> None:
         own.solve()
     else:
         own.solve_as_written()
+    if own.dual and not (own.point or own.hints.farkas is not None or search.program.curved.any()):
+        own.insist()  # the answer misses a polyhedron by rounding, where phase one is slow and degenerate
     if search.program.height < LARGE:
         own.sharpen()
 
