@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from convexlin import deadline
-from convexlin.duality.certify.tolerances import LOST
+from convexlin.duality.certify.tolerances import LOST, rounding
 from convexlin.duality.certify.verdict import Judgement, Verdict, judge, violations
 from convexlin.duality.program.program import Program
 from convexlin.duality.program.translation import Translation
@@ -39,6 +39,11 @@ def _about_the_bounds(translation: Translation, verdict: Verdict) -> tuple[list[
     sentences, by_rounding = [certified_digits(-np.inf, np.inf)], False
     if not verdict.facts.feasible:
         sentences.append("No feasible point was certified, and no proof that there is none.")
+        if count := _faint_constants(program):
+            sentences.append(
+                f"In {count:,} of the rows the constant is at the level of rounding, and counts as given. "
+                "If it stands for zero, make it zero."
+            )
         by_rounding = (
             point is not None and point.nearly_feasible and not (program.curved.any() or point.feasible)
         )
@@ -77,6 +82,12 @@ def _about_the_gap(translation: Translation, verdict: Verdict, tol: float) -> tu
         if point and judge(point, violations(point, hidden, looser), bracket, looser) == Judgement.OPTIMAL:
             return [*sentences, f"The point is optimal within tol={looser:g}."], by_rounding
     return sentences, by_rounding
+
+
+def _faint_constants(program: Program) -> int:
+    """The rows whose constant is what rounding would leave of their terms, with each variable at 1."""
+    terms = rounding(program.width) * program.apply(np.ones(program.width), magnitude=True)
+    return int((program.is_constrained & (program.offset != 0) & (np.abs(program.offset) < terms)).sum())
 
 
 def _spread(program: Program) -> float:
