@@ -66,7 +66,7 @@ class Affine:
         """Row i is values[i] · z[columns[i]]."""
         size = len(columns)
         part = Entries(np.arange(size), columns, np.ones(size) if values is None else values)
-        return Affine(np.zeros(size), np.zeros(size), (part,))
+        return Affine(zeros := np.zeros(size), zeros, (part,))
 
     @staticmethod
     def dot(coefficients: Array, constant: float = 0.0) -> Affine:
@@ -169,7 +169,7 @@ class Affine:
     def premultiplied(self, data: Data, count: int = 1) -> Affine:
         """M @ self, where self is a matrix with `count` columns, stored row by row."""
         matrix, size = data.matrix, data.matrix.shape[0] * count
-        offset, offset_size = np.zeros(size), np.zeros(size)
+        offset = offset_size = np.zeros(size)
         if self.offset_size.any():
             offset = (matrix @ self.offset.reshape(-1, count)).ravel()
             offset_size = data.times(self.offset_size.reshape(-1, count), magnitude=True).ravel()

@@ -89,7 +89,8 @@ class Assembly:
         refillable = {slot.key for owner in owners for slot in self._owned.get(owner, ())}
         for key, group in (*self._terms.items(), *self._constraints.items()):
             for slot in group.slots if len(group.slots) > 1 and key not in refillable else ():
-                slot.arguments = Affine(*[np.broadcast_to(0.0, slot.arguments.size)] * 2)
+                zeros = np.broadcast_to(0.0, slot.arguments.size)
+                slot.arguments = Affine(zeros, zeros)
 
     def _slot(self, groups: dict[Any, Group], key: object, arguments: Affine) -> Slot:
         if self._vacant is None:

@@ -42,6 +42,9 @@ class Placed:
     columns: Array
     free: Array
 
+    def rows(self) -> Affine:
+        return Affine.pick(self.columns.ravel(), 1.0 * self.free.ravel())
+
     def read(self, z: Array) -> Array:
         return np.where(self.free, z[self.columns], 0.0)
 
@@ -123,7 +126,7 @@ class Lowering:
 
     def declare(self, variable: cp.Variable, name: str) -> None:
         placed = self.placed[variable.id] = self._place(variable)
-        self._lowered[id(variable)] = variable, Affine.pick(placed.columns.ravel(), 1.0 * placed.free.ravel())
+        self._keep(variable, placed.rows(), True)
         for attribute, constraint in attribute_constraints(variable):
             self.constrain(constraint, attribute_label(name, attribute), implied=True)
 
@@ -165,21 +168,13 @@ class Lowering:
             if id(node) in self._lowered:
                 continue
             if form.is_constant():
-                self._lowered[id(node)] = node, Affine.constant(dense(form).ravel())
-                self._long += [id(node)] * (node.size >= LONG)
+                self._keep(node, Affine.constant(dense(form).ravel()), True)
             elif isinstance(form, cp.Variable):
                 self._declare_hidden(form)
             elif ready:
                 outer, self.assembly.owner = self.assembly.owner, id(node)
-                self._lowered[id(node)] = node, self._atom(form)
-                self.assembly.owner = outer
-                if (
-                    node.size >= LONG
-                    and form is node
-                    and _is_repeatable(node)
-                    and not self.assembly.owns(id(node))
-                ):
-                    self._long.append(id(node))
+                rows, self.assembly.owner = self._atom(form), outer
+                self._keep(node, rows, form is node and not self.assembly.owns(id(node)))
             else:
                 pending.append((node, form, True))
                 below = (
@@ -188,9 +183,15 @@ class Lowering:
                 pending += [(part, equivalent(part), False) for part in below]
         return self._lowered[id(root)][1]
 
+    def _keep(self, node: cp.Expression, rows: Affine, adds_nothing: bool) -> None:
+        self._lowered[id(node)] = node, rows
+        is_long = rows.size >= LONG or any(len(part.rows) >= LONG for part in rows.parts)
+        if is_long and adds_nothing and _is_repeatable(node):
+            self._long.append(id(node))
+
     def _declare_hidden(self, variable: cp.Variable) -> None:
         if variable.id in self.placed:  # a copy of a variable is the same variable
-            self._lowered[id(variable)] = variable, self.lower(self.placed[variable.id].variable)
+            self._keep(variable, self.placed[variable.id].rows(), True)
         else:
             self.declare(variable, variable.name())
 
@@ -250,11 +251,9 @@ class Lowering:
 
 def _is_repeatable(node: Any) -> bool:
     """It has no conic form, and makes no `Data`, with which solvers keep what they derive from it."""
-    return (
-        _handler(AFFINE_ATOMS, node) is not None
-        and not isinstance(node, cp.cumsum)
-        and type(node) is not MulExpression
-    )
+    if node.is_constant() or isinstance(node, cp.Variable):
+        return True
+    return bool(_handler(AFFINE_ATOMS, node)) and type(node) not in (cp.cumsum, MulExpression)
 
 
 def _has_parameter(node: Any, known: dict[int, bool]) -> bool:
