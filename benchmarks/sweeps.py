@@ -1,18 +1,26 @@
-"""A control problem solved again for each new starting state, beside cvxpy's own warm solve.
+"""Solving again: a control problem for each new state, beside cvxpy's own warm solve, and 50 values of C.
 
 python -m benchmarks.sweeps
 """
 
 import time
 from collections.abc import Callable
+from itertools import product
 from statistics import median
 
 import cvxpy as cp
 import numpy as np
 
 import convexlin as cl
+from tests.extensions import data
 
 STATES, INPUTS, STEPS, SOLVES = 4, 2, 10, 20
+ROWS = data(10_000, 50)
+CONSTRAINTS: dict[str, Callable[[cp.Variable], list[cp.Constraint]]] = {
+    "none": lambda w: [],
+    "w ≥ 0": lambda w: [w >= 0],
+    "monotone": lambda w: [cp.diff(w) >= 0],
+}
 
 
 def control(looped: bool) -> tuple[cp.Problem, cp.Parameter]:
@@ -41,6 +49,19 @@ def times(looped: bool, solve: Callable[[cp.Problem], object]) -> tuple[float, f
     return found[0], median(found[1:])
 
 
+def classifier(builder: Callable[..., cp.Problem], constraint: str) -> cp.Problem:
+    plain = builder(ROWS.X, ROWS.s)
+    return cp.Problem(plain.objective, plain.constraints + CONSTRAINTS[constraint](plain.var_dict["w"]))
+
+
+def sweep(problem: cp.Problem, values: np.ndarray) -> float:
+    """Milliseconds of the processor's time."""
+    began = time.process_time()
+    for problem.param_dict["C"].value in values:
+        assert cl.solve(problem).status == "optimal"
+    return 1e3 * (time.process_time() - began)
+
+
 def main() -> None:
     print("| Written | cvxpy again, ms | `solve` first, ms | `solve` again, ms | Over cvxpy's |")
     print("|---|---|---|---|---|")
@@ -48,6 +69,15 @@ def main() -> None:
         times(looped, cl.solve)  # pays for the imports
         theirs, (first, ours) = times(looped, cp.Problem.solve)[1], times(looped, cl.solve)
         print(f"| {name} | {theirs:.2f} | {first:.2f} | {ours:.2f} | {ours / theirs:.1f} |")
+    print(
+        "\n| Builder | Constraint | Cold, ms | 50 values of C, ms | In cold solves |\n|---|---|---|---|---|"
+    )
+    for builder, constraint in product((cl.logistic, cl.svm_primal), CONSTRAINTS):
+        cold, warm = np.inf, np.inf
+        for _ in range(3):
+            cold = min(cold, *(sweep(classifier(builder, constraint), np.ones(1)) for _ in range(3)))
+            warm = min(warm, sweep(classifier(builder, constraint), np.geomspace(0.01, 100, 50)))
+        print(f"| `{builder.__name__}` | {constraint} | {cold:.1f} | {warm:.0f} | {warm / cold:.0f} |")
 
 
 if __name__ == "__main__":
