@@ -18,6 +18,8 @@ from convexlin.solvers.penalties.penalty import Penalty
 
 MAX_STEPS = 300
 BOLDNESS, CUT = 0.6, 0.3
+# A step gains half its decrement on a quadratic, and 1 − 1/e on an exponential tail, where longer pays.
+CREEP, LONGER = 0.56, 1.8
 SUFFICIENT = 0.1  # of the decrement, in Armijo's rule. With less, the steps on |s|^1.5 swing to and fro
 # As shares of the size: a fall that single precision may fail to show, and the least decrement it finds.
 FLOAT32_ROUNDING, FLOAT32_FLOOR = 1e-5, 1e-12
@@ -76,7 +78,8 @@ class _Search:
         self.objective, self.penalty, self.steps, self.point, self.tol = objective, penalty, steps, start, tol
         self.certificate, self.is_certified = Certificate(None, -math.inf), False
         self.step, self.count = np.zeros(start.theta.shape), 0
-        self._is_bold, self._caution, self._ceiling = objective.falls_short(start), 0.0, objective.ceiling
+        self._falls_short = self._is_bold = objective.falls_short(start)
+        self._creeps, self._caution, self._ceiling = False, 0.0, objective.ceiling
         self._previous = math.inf  # the last decrement
         self._best_gap, self._failures = math.inf, 0
 
@@ -181,11 +184,14 @@ class _Search:
         rounding = (FLOAT32_ROUNDING if is_blurred else 1e-13) * size
         if self._is_bold and 0.01 * size < decrement < 2 * size:
             length = 1 / (1 - min(BOLDNESS * decrement / size, 0.6))
+        if self._creeps and self.count > 3 and decrement > max(1e-4 * size, 0.2 * self._previous):
+            length = max(length, LONGER)
         for count in range(-(length > 1), 40):
             trial = evaluate(theta := penalty.along(base.theta, step, length), length)
             rise = (trial.loss - base.loss) + ((rest := penalty.value(theta)) - before)
             self._is_bold = length > 1
             if rise <= (-0.45 * decrement if length > 1 else rounding - SUFFICIENT * length * decrement):
+                self._creeps = self._falls_short and length >= 1 and -rise > CREEP * decrement
                 return trial, rest, length
             if not length * decrement > 1e-14 * size:
                 break
