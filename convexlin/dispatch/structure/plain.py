@@ -10,15 +10,9 @@ from scipy import sparse
 
 from convexlin.dispatch.memory import kept_with, may_keep
 from convexlin.dispatch.structure.answer import Answer, Start
-from convexlin.dispatch.structure.linear_model import (
-    Penalised,
-    Scores,
-    is_level,
-    read_scores,
-    split_penalty,
-    variable_cost,
-)
+from convexlin.dispatch.structure.linear_model import Scores, is_level, read_scores, variable_cost
 from convexlin.dispatch.structure.logistic import Labels, read_labels
+from convexlin.dispatch.structure.penalty import Penalised, split_penalty
 from convexlin.dispatch.structure.rows.attainment import holds_faint_rows
 from convexlin.dispatch.structure.rows.losses import LEAST_FILL, MOST_VARIABLES
 from convexlin.dispatch.structure.rows.pieces import MANY

@@ -12,14 +12,8 @@ import numpy as np
 
 from convexlin.dispatch.memory import kept_with, may_keep
 from convexlin.dispatch.structure.answer import Answer, Start
-from convexlin.dispatch.structure.linear_model import (
-    Penalised,
-    Scores,
-    common,
-    read_scores,
-    split_penalty,
-    variable_cost,
-)
+from convexlin.dispatch.structure.linear_model import Scores, common, read_scores, variable_cost
+from convexlin.dispatch.structure.penalty import Penalised, split_penalty
 from convexlin.duality.atoms.cones import Nonpositive
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.primal import PrimalPoint
