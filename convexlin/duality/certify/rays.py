@@ -71,6 +71,8 @@ def descent(program: Program, direction: Array) -> Descent | None:
             moves = np.abs(rates[:, 0]) if term.width == 1 else np.ptp(rates, axis=1)
             # Each other row may have lent it its own rounding.
             bends = (moves > CLEAR * np.sqrt(program.height) * errors) & (weights[term.outputs] > 0)
+            if (bends & (weights[term.outputs] * moves <= CLEAR * doubt)).any():
+                return None  # nor one whose rise would be lost there, as a linear cost may cancel most of it
             if bends.any():
                 endless = term.width == 1 and np.isinf(term.rule.conjugate(np.zeros((1, 1)))[0])
                 found.append(Descent(bool(endless), bool((costs[bends] > 0).any())))

@@ -15,6 +15,7 @@ from convexlin.dispatch import solve as solving
 from convexlin.duality import verify as verifying
 from convexlin.duality.certify.certificates import Certificates, ExposingVector
 from convexlin.duality.certify.facts import establish
+from convexlin.duality.certify.rays import descent
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.search import strategies
 from tests.duality.search.test_hard_cases import EVERY_CASE, WITHOUT_SLATER, gap_matrix, minimise
@@ -236,3 +237,14 @@ def test_each_strategy_is_logged_by_name(caplog, x):
     names = {message.split(":")[0].split(" > ")[-1] for message in caplog.messages}
     assert {"Slater point or facial reduction", "facial reduction of the dual"} <= names
     assert names <= {strategy.name for strategy in strategies.STRATEGIES}
+
+
+@pytest.mark.parametrize("common", [0.0, 1e4])
+def test_a_light_row_that_rises_is_not_hidden_by_a_move_that_changes_nothing(common):
+    b = cp.Variable(2)
+    losses = cp.hstack([cp.log_sum_exp(b) - b[0], cp.log_sum_exp(b) - b[1]])
+    program = Translation(cp.Problem(cp.Minimize(np.array([1e11, 1.0]) @ losses))).program
+    direction = np.zeros(program.width)
+    direction[:2] = common + 1, common
+    with np.errstate(all="ignore"):
+        assert descent(program, direction) is None
