@@ -128,8 +128,10 @@ def _dual_value(case):
         yield f"{case.report.dual_value} is beyond d* = {case.shown(best)}"
     elif case.report.strong_duality == "fails" and value < best:
         x = case.point or model.anchor
-        if not (is_finite(value) and is_finite(best)) or best - Fraction(value) > thresholds.value_allowance(
-            model, best, model.anchor, x, case.tol
+        # It is only a lower bound, and an inconclusive report says by its gap how rough its bounds are.
+        rough = case.report.gap if case.report.status == "inconclusive" else 0
+        if not (is_finite(value) and is_finite(best)) or best - Fraction(value) - rough > (
+            thresholds.value_allowance(model, best, model.anchor, x, case.tol)
         ):
             yield f"{case.report.dual_value} is given for d* = {case.shown(best)}, across a duality gap"
 

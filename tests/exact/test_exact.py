@@ -8,6 +8,7 @@ from tests.exact.families import FAMILIES, WELL_SCALED, family_of
 ONCE_WRONG = (
     355,
     1530,
+    2771,
     3064,
     3607,
     4912,

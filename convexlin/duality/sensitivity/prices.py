@@ -178,7 +178,12 @@ def multipliers_at(program: Program, z: Array, state: Array, slater: bool) -> Mu
                 return found
             if not active.is_weak[loose].all():
                 break
+            y = active.y.copy()
+            for constraint in np.flatnonzero(loose).tolist():  # the others take over its multiplier
+                if np.isfinite((least := found.price(constraint, -1.0)).value):
+                    y[least.members] = least.y
             active = ActiveSet(active.optimum, loose | ~active.tight)
+            active.y = np.where(active.tight, y, 0.0)
     return None
 
 
