@@ -19,7 +19,9 @@ def assert_as_if_fitted_alone(models, X, y):
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
-def test_a_sweep_equals_separate_fits(kernel, n_jobs, capsys):
+def test_a_sweep_equals_separate_fits(kernel, n_jobs, capsys, monkeypatch):
+    # It must count as short, though its first fit may have to compile.
+    monkeypatch.setattr(importlib.import_module("convexlin.estimators.sweep"), "_QUIET_SECONDS", 600)
     X, y = load_iris(return_X_y=True)
     estimator = cl.SVM(kernel=kernel)
     models = cl.sweep(estimator, X, y, CS, n_jobs=n_jobs)
