@@ -59,20 +59,22 @@ def descent(program: Program, direction: Array) -> Descent | None:
         builder.require_nonpositive(builder.objective - Affine.constant(np.array([ray.value])))
         lost = PrimalPoint(builder.finish(domains=False), direction)
         return Descent(True, True) if lost.feasible or not ray.feasible or lost.program.curved[-1] else None
-    if ray.value > doubt:
+    # A light cost or term that rises must not hide in the rounding of heavy ones.
+    rises = (program.cost * ray.z)[~program.is_output & (ray.sizes > share * ray.sizes.max())]
+    if ray.value > doubt or ((rises > 0) & (rises <= CLEAR * doubt)).any():
         return None
     weights, found = effective_costs(program), []
     for term in program.terms:
         rates, errors = term.of(ray.rows), share * term.of(ray.magnitudes).max(axis=1)
         costs = program.cost[term.outputs]
         if CLEAR * costs @ errors < costs @ ray.z[term.outputs] < CLEAR * doubt:
-            return None  # a light term that rises must not hide in the rounding of heavy ones
+            return None
         if term.rule.decays:
             moves = np.abs(rates[:, 0]) if term.width == 1 else np.ptp(rates, axis=1)
             # Each other row may have lent it its own rounding.
             bends = (moves > CLEAR * np.sqrt(program.height) * errors) & (weights[term.outputs] > 0)
             if (bends & (weights[term.outputs] * moves <= CLEAR * doubt)).any():
-                return None  # nor one whose rise would be lost there, as a linear cost may cancel most of it
+                return None  # a linear cost may cancel most of its rise, and the rest be lost
             if bends.any():
                 endless = term.width == 1 and np.isinf(term.rule.conjugate(np.zeros((1, 1)))[0])
                 found.append(Descent(bool(endless), bool((costs[bends] > 0).any())))

@@ -470,3 +470,10 @@ def test_a_huge_multiplier_does_not_make_the_others_seem_unique():
 def test_a_value_that_underflows_is_not_an_upper_bound():
     (x,) = scalars("x")
     assert cl.solve(minimum(1e300 * cp.square(x), x >= 1e-170)).upper >= 1e-40
+
+
+@pytest.mark.parametrize("unit", [1.0, 1e9])
+def test_a_light_cost_beside_heavy_ones_that_cancel_still_makes_the_optimum_attained(unit):
+    x, u, v = scalars("xuv")
+    objective = 1e-9 * unit * x + cp.exp(-unit * x) + 1e8 * (u - v)
+    assert cl.solve(minimum(objective, u >= v, v >= unit * x)).status in ("optimal", "inconclusive")
