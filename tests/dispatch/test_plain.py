@@ -143,3 +143,18 @@ def test_a_path_that_is_quadratic_in_some_coordinate_is_foretold_exactly(curve):
     assert z[0] == approx(curve(2.0), rel=1e-12) and z[1] == 0.1
     for place in (2.0, 6.0), (1.2, 5.0), (1e-3, 5.0):  # two Parameters move; it turns back; it leaps
         assert memory.extrapolate(path, place) is None
+
+
+@pytest.mark.parametrize(
+    ("kind", "loss", "addition"),
+    [("collinear", "logistic by slacks", "nothing"), ("raw units", "softmax", "groups")],
+)
+def test_single_precision_neither_runs_along_a_null_space_nor_hides_a_weak_penalty(kind, loss, addition):
+    t = data(3500, 30, kind)
+    w = cp.Variable(t.d)
+    f = t.X @ w + cp.Variable()
+    (total, own), (penalty, added) = LOSSES[loss](t, f, w), ADDITIONS[addition](t, f, w)
+    with np.errstate(all="ignore"):
+        problem = cp.Problem(cp.Minimize(30 * total + penalty), own + added)
+        point, dual = recognise(Translation(problem)).solve(1e-12).checked
+        assert point.feasible and dual.feasible and point.value == approx(dual.value, rel=1e-9)

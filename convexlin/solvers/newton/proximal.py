@@ -88,6 +88,9 @@ class _Search:
         objective, steps, base, cautious = self.objective, self.steps, self.point, self._caution
         self.count += 1
         if (found := steps.step(base, cautious)) is None or not math.isfinite(found[1]):
+            if base.is_float32:
+                self.point = objective.at(base.theta)
+                return self.penalty.gains_from_damping
             self._caution = max(1e-4, 100 * cautious)
             return cautious < objective.cautions[1] and steps.is_direct and self.penalty.gains_from_damping
         (self.step, decrement), exact, previous = found, steps.exact, self._previous

@@ -67,9 +67,10 @@ class DirectSteps:
         return True
 
     def step(self, point: Point, caution: float) -> tuple[Array, float] | None:
-        """The step and its decrement, unless the model has no minimum."""
+        """The step and its decrement, unless the model has no minimum or float32 has misled it."""
         objective, penalty = self.objective, self.penalty
         is_root = self.level is Level.ROOT
+        jitter = FLOAT32_JITTER if point.is_float32 else 2 * EPSILON if is_root else JITTER
         if is_root and isinstance(penalty, ElasticNet) and penalty.is_smooth:
             assert isinstance(objective, DesignObjective)
             step: Array | None = penalty.determined(_root_step(objective, penalty, point, caution))
@@ -78,11 +79,17 @@ class DirectSteps:
             hessian = (
                 self._exact_hessian(point, caution) if self.exact else self._track(point, caution).copy()
             )
-            jitter = FLOAT32_JITTER if point.is_float32 else 2 * EPSILON if is_root else JITTER
             step = penalty.step(hessian, point.gradient, point.theta, jitter, not self.exact)
         if step is None:
             return None
         self._decrements = [self._decrements[1], decrement := penalty.fall(point.theta, point.gradient, step)]
+        if (
+            point.is_float32
+            and not penalty.takes_jitter
+            and jitter * self._hessian.diagonal() @ step[0] ** 2 > 1e-4 * decrement
+        ):
+            self._last, self._decrements = None, [math.inf] * 2
+            return None
         return step, decrement
 
     def _exact_hessian(self, point: Point, caution: float) -> Array:

@@ -8,6 +8,7 @@ Array = np.ndarray
 
 
 class Penalty(ABC):
+    takes_jitter = True
     weight = 1.0  # of its value in the size that tolerances are shares of
     gains_from_damping = True  # whether more curvature may give a minimum to a model that had none
 

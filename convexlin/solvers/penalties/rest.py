@@ -10,6 +10,7 @@ from convexlin.solvers.penalties.penalty import Array, Penalty
 class ConvexRest(Penalty):
     """Its value is known only where a step ends. Along the step, convexity gives an upper bound."""
 
+    takes_jitter = False  # in the user's own coordinates it would swamp a weak penalty
     weight = 1e-7  # it may hold a large constant, so only its rounding counts
 
     def __init__(self, band: Band) -> None:
@@ -28,8 +29,6 @@ class ConvexRest(Penalty):
     def step(
         self, hessian: Array, gradient: Array, theta: Array, jitter: float, is_rough: bool
     ) -> Array | None:
-        if is_rough:
-            hessian.ravel()[:: len(hessian) + 1] *= 1 + jitter
         found = self.band.minimise(
             hessian, gradient[0], theta[0], enough=Quality.NEAR if is_rough else Quality.EXACT
         )
