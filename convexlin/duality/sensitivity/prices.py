@@ -62,7 +62,8 @@ class Multipliers:
         self.moves = np.zeros((len(active.y), 2))  # two random ones that keep stationarity
         self.moves[tight] = null_vectors(Matrix(active.G[tight].T), self.cut)
         self.varies: Array = (self.moves[:, 0] != 0) | (self.moves[:, 1] != 0)
-        self.in_doubt = active.has_unsure_apex  # or the point's error leaves some block's rank in doubt
+        # Of the active set or of a block's rank. Beside a cone, `falsely_tight` cannot test a row.
+        self.in_doubt = active.has_unsure_apex or bool(active.cones and (active.unsure & self.varies).any())
         self._any_varies, self._blocks = bool(self.varies.any()), dict[int, _Block]()
 
     @property
