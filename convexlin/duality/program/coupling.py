@@ -10,10 +10,12 @@ from scipy.sparse import csgraph
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite
 from convexlin.duality.program.affine import Affine, Array
-from convexlin.duality.program.entries import LONG_RUN, join
+from convexlin.duality.program.entries import join
 
 if TYPE_CHECKING:
     from convexlin.duality.program.program import ConeConstraint, Program, Term
+
+MANY_ROWS = 100  # a block with fewer seldom holds data, and so seldom holds every variable
 
 
 def joined_blocks(first: Array, second: Array) -> Array:
@@ -28,7 +30,7 @@ def all_meet_in_a_row(program: Program, binding: Array) -> bool:
     count = program.variables.max() + 1
     for block in program.blocks:
         own, arguments = binding[block.rows], block.arguments
-        if len(own) < LONG_RUN or not own[row := own.argmax()]:
+        if len(own) < MANY_ROWS or not own[row := own.argmax()]:
             continue
         met = [columns[(rows == row) & (values != 0)] for rows, columns, values in arguments.parts]
         for p in arguments.products:
