@@ -51,7 +51,6 @@ PROBLEMS = [
 ]
 PLAIN = [
     ("hinge by slacks", "ridge"),
-    ("hinge", "nothing"),
     ("logistic", "ridge"),
     ("square", "ridge"),
     ("square", "lasso"),
@@ -176,7 +175,7 @@ def kernels(chosen: Callable[[str], bool]) -> None:
 def sweep(chosen: Callable[[str], bool]) -> None:
     show("Loss", "Addition", "Cold, ms", "50 values of C, ms", "In cold solves")
     t = data(10_000, 50)
-    for loss, addition in [*PLAIN[:3:2], ("hinge by slacks", "fair"), ("logistic", "ridge, w ≥ 0")]:
+    for loss, addition in [*PLAIN[:2], ("hinge by slacks", "fair"), ("logistic", "ridge, w ≥ 0")]:
 
         def build(loss: str = loss, addition: str = addition) -> cp.Problem:
             w, C = cp.Variable(t.d), cp.Parameter(nonneg=True, value=1.0)
@@ -211,15 +210,21 @@ def memory(chosen: Callable[[str], bool]) -> None:
 
 
 def plain(chosen: Callable[[str], bool]) -> None:
-    """What the plain methods' own solvers gain over the general ones."""
-    show("Loss", "Addition", "Size", "Own solver, ms", "General, ms", "Gain")
+    """What the plain methods' own matchers gain over the general one."""
+    show("Problem", "Size", "Own, ms", "General, ms", "Gain")
     every = recognise.MATCHERS
-    for t in (data(300, 10), data(10_000, 50), data(100_000, 100)):
-        for loss, addition in (pair for pair in PLAIN if chosen(" ".join(pair))):
-            own = ours(build := partial(extension, t, loss, addition))[0]
+    for t in (data(300, 10), data(10_000, 50), data(100_000, 100), data(300, 1000)):
+        builds = {", ".join(pair): partial(extension, t, *pair) for pair in PLAIN}
+        builds["SVM dual"] = partial(cl.svm_dual, t.X, t.s)
+        if t.n == 10_000:
+            builds["SVM dual, RBF, C = 100, on 2,000 rows"] = partial(
+                cl.svm_dual, t.X[:2000, :5], t.s[:2000], C=100, kernel="rbf"
+            )
+        for name in filter(chosen, builds):
+            own = ours(builds[name])[0]
             recognise.MATCHERS = (recognise.row_losses,)
-            general, recognise.MATCHERS = ours(build)[0], every
-            show(loss, addition, f"{t.n:,} × {t.d}", own, general, f"{general / own:.1f}x")
+            general, recognise.MATCHERS = ours(builds[name])[0], every
+            show(name, f"{t.n:,} × {t.d:,}", own, general, f"{general / own:.1f}x")
 
 
 def main() -> None:

@@ -90,16 +90,6 @@ SPELLINGS = {
         lambda w, b: softmax(lambda scores: cp.multiply(Y, scores)),
         lambda w, b: softmax(lambda scores: scores[np.arange(N), classes], intercept=False),
     ],
-    "perceptron criterion": [
-        lambda w, b: hinge(X @ w + b),
-        lambda w, b: hinge(sparse.csr_array(X) @ w, 3) / N,
-        lambda w, b: weights @ cp.neg(cp.multiply(s, X @ w - b) - 1),
-        lambda w, b: cp.sum(cp.pos(1 - (s[:, None] * WITH_ONES) @ cp.Variable(D + 1))),
-        lambda w, b: (
-            cp.sum(xi := cp.Variable(N, nonneg=True)),
-            [cp.multiply(s, X @ w + b) >= 1 - xi],
-        ),
-    ],
     "lasso": [
         lambda w, b: cp.sum_squares(X @ w - y) / 2 + 3 * cp.norm1(w),
         lambda w, b: cp.sum_squares(y - X @ w - b) / N + 0.1 * cp.sum(cp.abs(2 * w)) + cp.sum_squares(w),
@@ -114,6 +104,16 @@ SPELLINGS = {
         lambda w, b: cp.sum_squares(X @ cp.Variable((D, 3)) - Y),
     ],
 }
+CRITERIA = [
+    lambda w, b: hinge(X @ w + b),
+    lambda w, b: hinge(sparse.csr_array(X) @ w, 3) / N,
+    lambda w, b: weights @ cp.neg(cp.multiply(s, X @ w - b) - 1),
+    lambda w, b: cp.sum(cp.pos(1 - (s[:, None] * WITH_ONES) @ cp.Variable(D + 1))),
+    lambda w, b: (
+        cp.sum(xi := cp.Variable(N, nonneg=True)),
+        [cp.multiply(s, X @ w + b) >= 1 - xi],
+    ),
+]
 
 
 def build(spelling):
@@ -136,6 +136,16 @@ def test_a_spelling_is_recognised_and_written_back_as_cvxpy_would(method, spelli
         assert constraint.dual_value == approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("spelling", CRITERIA)
+def test_the_perceptron_criterion_is_not_taken_for_an_svm(spelling):
+    optimum, report = build(spelling).solve(solver="CLARABEL"), cl.solve(build(spelling))
+    assert (
+        report.status == "optimal"
+        and report.value == approx(optimum, rel=1e-7)
+        and "SVM" not in report.solver
+    )
+
+
 CHANGES = {
     "constraint": lambda p, v, rng: cp.Problem(
         p.objective, [*p.constraints, cp.sum(v) <= rng.uniform(0.1, 1)]
@@ -151,7 +161,9 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("change", CHANGES)
-@given(st.sampled_from([one for many in SPELLINGS.values() for one in many]), st.integers(0, 1000))
+@given(
+    st.sampled_from([one for many in (*SPELLINGS.values(), CRITERIA) for one in many]), st.integers(0, 1000)
+)
 def test_a_near_miss_is_solved_as_itself(change, spelling, seed):
     rng, original = np.random.default_rng(seed), build(spelling)
     problem = CHANGES[change](original, original.variables()[seed % len(original.variables())], rng)

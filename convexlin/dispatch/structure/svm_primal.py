@@ -1,11 +1,12 @@
 """A squared norm with hinge losses, written with `pos`, with slacks, or as a hard margin.
 
-Without the norm it is the perceptron criterion.
+The general matcher finds it too, but not in wide data, and more slowly.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,12 +26,10 @@ from convexlin.duality.program.program import ConeConstraint, Program, Term
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.search.hints import Hints
 
-MAX_CRITERION_FEATURES = 1_000  # its dual point takes a dense least-squares solve
-
 
 @dataclass(frozen=True)
 class Hinges:
-    """Σ prices ∘ max(0, rows of `arguments`). Where there are slacks, each equals its hinge over `rates`."""
+    """max(0, `rows` of the arguments). Where there are slacks, each equals its hinge over `rates`."""
 
     arguments: Affine
     rows: Array
@@ -38,7 +37,10 @@ class Hinges:
     slacks: Array | None = None
     rates: Array | None = None
     floors: Entries | None = None  # the rows that bound the slacks, in their order
-    prices: Array = field(default_factory=lambda: np.zeros(0))
+
+    @cached_property
+    def margins(self) -> Array:
+        return self.arguments.offset[self.rows]
 
 
 @dataclass(frozen=True)
@@ -46,59 +48,50 @@ class SVMPrimal:
     program: Program
     penalty: Penalised
     hinges: Hinges
+    prices: Array
     scores: Scores
     stretch: float  # the solver's scores are this many times the problem's
-    weight: float  # the objective is this many times the solver's; 0 for the perceptron criterion
+    weight: float  # the objective is this many times the solver's
     kept: dict[Any, Any]  # for the solver, while the rows stay the same
 
-    @property
-    def solver(self) -> str:
-        return "convexlin linear SVM" if self.weight else "convexlin perceptron criterion"
-
-    @property
-    def signs(self) -> Array:
-        return np.where(self.scores.unit > 0, -1.0, 1.0)
+    solver = "convexlin linear SVM"
 
     def solve(self, tol: float, start: Start | None = None) -> Answer:
-        from convexlin.solvers.perceptron.criterion import least_criterion
         from convexlin.solvers.svm.linear import solve_linear_svm
 
-        hinges, scores, intercept = self.hinges, self.scores, self.scores.intercepts is not None
-        margins, rows = hinges.arguments.offset[hinges.rows], hinges.first_row + hinges.rows
-        weight = self.weight or 1.0
-        costs = hinges.prices * margins / weight
-        if self.weight:
-            guess = None if start is None else scores.coefficients(start[0] * self.stretch)
-            fit = solve_linear_svm(
-                scores.X, self.signs, costs, intercept=intercept, tol=tol, start=guess, kept=self.kept
-            )
-            if fit.ray is not None:
-                farkas = np.zeros(self.program.height)
-                farkas[rows] = fit.ray / margins
-                return Answer(hints=Hints(farkas=farkas))
-            assert fit.w is not None
-            w, b, alpha, steps = fit.w, fit.b, fit.alpha, len(fit.history)
-        else:
-            (w, b, alpha, _), steps = least_criterion(scores.X, self.signs, costs, intercept=intercept), 1
-        program, state = self.program, np.zeros(self.program.height)
+        program, hinges, scores, prices = self.program, self.hinges, self.scores, self.prices
+        rows, state = hinges.first_row + hinges.rows, np.zeros(program.height)
+        signs, costs = 1 - 2.0 * (scores.unit > 0), prices * hinges.margins / self.weight
+        guess = None if start is None else scores.coefficients(start[0] * self.stretch)
+        fit = solve_linear_svm(
+            scores.X,
+            signs,
+            costs,
+            intercept=scores.intercepts is not None,
+            tol=tol,
+            start=guess,
+            kept=self.kept,
+        )
+        if fit.ray is not None:
+            state[rows] = fit.ray / hinges.margins
+            return Answer(hints=Hints(farkas=state))
+        assert fit.w is not None
         z, multipliers = (
-            scores.point(program.width, w / self.stretch, b / self.stretch),
+            scores.point(program.width, fit.w / self.stretch, fit.b / self.stretch),
             np.zeros(hinges.arguments.size),
         )
-        multipliers[hinges.rows] = own = np.where(alpha == costs, hinges.prices, alpha * (weight / margins))
-        state[rows] = (
-            own if program.constraints else np.divide(own, hinges.prices, where=own != 0, out=0 * own)
+        multipliers[hinges.rows] = y = np.where(
+            fit.alpha == costs, prices, fit.alpha * self.weight / hinges.margins
         )
-        if hinges.floors is not None:
-            shortfalls = hinges.arguments(z)[hinges.rows]
-            z[hinges.slacks] = (
-                shortfalls * (shortfalls > rounding(program.width) / 2 * margins) / hinges.rates
-            )
-            state[hinges.first_row + hinges.floors.rows] = (
-                (own - hinges.prices) * hinges.rates / hinges.floors.values
-            )
+        state[rows] = y if program.constraints else np.divide(y, prices, where=y != 0, out=0 * y)
+        if (floors := hinges.floors) is not None:
+            s = hinges.arguments(z)[hinges.rows]
+            z[hinges.slacks] = s * (s > rounding(program.width) / 2 * hinges.margins) / hinges.rates + 0.0
+            state[hinges.first_row + floors.rows] = (y - prices) * hinges.rates / floors.values
         self.penalty.balance(state, z, hinges.arguments.adjoint(multipliers, program.width))
-        return Answer(z, iterations=steps, checked=(PrimalPoint(program, z), DualPoint(program, state)))
+        return Answer(
+            z, iterations=len(fit.history), checked=(PrimalPoint(program, z), DualPoint(program, state))
+        )
 
     def hulls_meet(self, farkas: Array) -> Array:
         """The point that a certificate of infeasibility puts in both classes' convex hulls."""
@@ -108,56 +101,51 @@ class SVMPrimal:
 
 def match(translation: Translation, spell: bool = False) -> SVMPrimal | None:
     program = translation.program
-    if (penalty := split_penalty(program)) is None or penalty.absolutes.any():
+    if (penalty := split_penalty(program)) is None or penalty.absolutes.any() or not penalty.squares.any():
         return None
-    costs, loss = variable_cost(program), penalty.loss
-    if (
-        loss is None
-        and len(program.constraints) == 1
-        and isinstance(program.constraints[0].cone, Nonpositive)
-    ):
-        block: Term | ConeConstraint = program.constraints[0]
-    elif loss is not None and loss.rule == POS and not program.constraints and not costs.any():
+    costs, loss, constraints = variable_cost(program), penalty.loss, program.constraints
+    if loss is None and len(constraints) == 1 and isinstance(constraints[0].cone, Nonpositive):
+        block: Term | ConeConstraint = constraints[0]
+    elif loss is not None and loss.rule == POS and not constraints and not costs.any():
         block = loss
     else:
         return None
     kept = kept_with(block.arguments) if may_keep(translation) and not spell else {}
     if kept.get("offset") is not block.arguments.offset or (kept["ridge"] != penalty.columns).any():
-        hinges = (
-            _from_constraints(block, penalty.columns)
-            if loss is None
-            else Hinges(loss.arguments, penalty.loss_rows, loss.rows.start)
-        )
-        is_read = hinges is not None and (hinges.arguments.offset[hinges.rows] > 0).all()
-        scores = (
-            read_scores(hinges.arguments, hinges.rows, penalty.columns, 1, spell)
-            if hinges and is_read
-            else None
-        )
-        kept.update(offset=block.arguments.offset, ridge=penalty.columns, read=(hinges, scores), solver={})
-    hinges, scores = kept["read"]
-    if scores is None:
+        read = _read(block, penalty, spell)
+        kept.update(offset=block.arguments.offset, ridge=penalty.columns, read=read, solver={})
+    if kept["read"] is None:
         return None
-    margins = hinges.arguments.offset[hinges.rows]
-    if loss is not None or hinges.slacks is None:
-        prices = np.full(len(margins), np.inf) if loss is None else program.cost[loss.outputs]
+    hinges, as_read, stretch = kept["read"]
+    if hinges.slacks is None:
+        prices = np.full(len(hinges.rows), np.inf) if loss is None else program.cost[loss.outputs]
     else:
         prices = costs[hinges.slacks] / hinges.rates
     if np.count_nonzero(costs) > (0 if hinges.slacks is None else np.count_nonzero(prices > 0)):
         return None
-    hinges = replace(hinges, prices=prices)
-    evened = scores.evened(penalty.squares)
-    scores, for_solver = evened, kept["solver"] if evened is scores else {}
-    stretch, weight = common(np.abs(scores.unit) / margins), scores.weight(penalty.squares, 2)
-    if not stretch or weight is None:
+    if not (weight := (scores := as_read.evened(penalty.squares)).weight(penalty.squares, 2)):
         return None
-    priced = np.isfinite(hinges.prices).all() and hinges.prices.any()
-    if not weight and not (priced and scores.X.shape[1] <= MAX_CRITERION_FEATURES):
-        return None
-    return SVMPrimal(program, penalty, hinges, scores, stretch, 2 * weight / stretch**2, for_solver)
+    for_solver = kept["solver"] if scores is as_read else {}
+    return SVMPrimal(program, penalty, hinges, prices, scores, stretch, 2 * weight / stretch**2, for_solver)
 
 
-def _from_constraints(constraint: Term | ConeConstraint, penalised: Array) -> Hinges | None:
+def _read(
+    block: Term | ConeConstraint, penalty: Penalised, spell: bool
+) -> tuple[Hinges, Scores, float] | None:
+    """With the one ratio of the scores' units to their margins."""
+    if isinstance(block, Term):
+        hinges: Hinges | None = Hinges(block.arguments, penalty.loss_rows, block.rows.start)
+    else:
+        hinges = _from_constraints(block, penalty.columns)
+    if hinges is None or not (hinges.margins > 0).all():
+        return None
+    if (scores := read_scores(hinges.arguments, hinges.rows, penalty.columns, 1, spell)) is None:
+        return None
+    stretch = common(np.abs(scores.unit) / hinges.margins)
+    return (hinges, scores, stretch) if stretch else None
+
+
+def _from_constraints(constraint: ConeConstraint, penalised: Array) -> Hinges | None:
     """Each slack must be bounded by zero, and loosen one margin."""
     arguments, first_row, width = constraint.arguments, constraint.rows.start, len(penalised)
     at, columns, values = arguments.singletons

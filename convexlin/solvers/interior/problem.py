@@ -43,7 +43,7 @@ class SmallProblem(NamedTuple):
     @property
     def cone_starts(self) -> Array:
         """The first row of each cone, and then the number of rows."""
-        return np.cumsum(np.append(len(self.low), self.cones))
+        return np.array([len(self.low), *self.cones.tolist()]).cumsum()
 
 
 class Quality(IntEnum):

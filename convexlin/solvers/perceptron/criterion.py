@@ -17,18 +17,15 @@ class Criterion(NamedTuple):
     gap: float
 
 
-def least_criterion(
-    X: Any, signs: np.ndarray, weights: np.ndarray, factor: np.ndarray | None = None, intercept: bool = True
-) -> Criterion:
-    """Ties are broken in the units of X·factor, by default standard ones, unless X is too large to copy."""
-    design = make_design(X, intercept)
-    factor = design.factor if factor is None else factor
+def least_criterion(X: Any, signs: np.ndarray, weights: np.ndarray, factor: np.ndarray) -> Criterion:
+    """Ties are broken in the units of X·factor, unless X is too large to copy."""
+    design = make_design(X)
     if X.size > MAX_SCALED_ENTRIES:
         scaled, units, cost = X, np.ones_like(factor), 1e6 * factor.max() ** 2 / weights.sum()
     else:
         scaled, units, cost = X * factor, factor, 1e6 / weights.sum()
     for _ in range(4):
-        fit = solve_linear_svm(scaled, signs, cost * weights, intercept=intercept, tol=1e-9)
+        fit = solve_linear_svm(scaled, signs, cost * weights, tol=1e-9)
         assert fit.w is not None
         w = fit.w * units
         value = float(np.einsum("i,i", weights, np.maximum(1 - signs * (X @ w + fit.b), 0.0)))

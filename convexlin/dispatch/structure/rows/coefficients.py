@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 NONE, MIXED = -1, -2  # in place of the one source that a piece reads one row of
-FEW_WEIGHTS = 30_000  # of mixtures of the data's rows, up to which they are quicker dense
+FEW_ENTRIES = 30_000  # of a matrix of data or of mixtures of its rows, up to which it is quicker dense
 _DESIGNS: WeakKeyDictionary[Data, dict[bool, Design]] = WeakKeyDictionary()  # for a sweep
 
 
@@ -248,6 +248,7 @@ class Coefficients:
         found = []
         for source in self.sources:
             X, (at, places, values) = source.product.data.matrix, self.restricted(source.uses, members)
+            X = as_dense(X) if len(at) and X.shape[0] * X.shape[1] <= FEW_ENTRIES else X
             for k in range(source.outputs if len(at) else 0):
                 own = slice(None) if source.outputs == 1 else places % source.outputs == k
                 rows, data_rows, inner = at[own], places[own] // source.outputs, source.product.inner[:, k]
@@ -256,7 +257,7 @@ class Coefficients:
                     part *= values[own, None]
                 else:
                     rows, compact = np.unique(rows, return_inverse=True)
-                    if isinstance(X, np.ndarray) and len(rows) * len(X) <= FEW_WEIGHTS:
+                    if isinstance(X, np.ndarray) and len(rows) * len(X) <= FEW_ENTRIES:
                         weights = np.bincount(compact * len(X) + data_rows, values[own], len(rows) * len(X))
                         part = weights.reshape(len(rows), len(X)) @ X
                     else:

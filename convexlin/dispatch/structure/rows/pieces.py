@@ -251,8 +251,8 @@ def _shape_of(rule: ConvexFunction) -> Shape:
 
 
 def selected(entries: Entries, marked: Array) -> Entries:
-    places = np.flatnonzero(marked)
-    return entries if len(places) == len(marked) else Entries(*(part[places] for part in entries))
+    (rows, columns, values), places = entries, marked.nonzero()[0]
+    return entries if len(places) == len(marked) else Entries(rows[places], columns[places], values[places])
 
 
 def transposed(entries: Entries, y: Array, size: int) -> Array:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import linalg
 
 from convexlin.duality.program.affine import Array
 
@@ -19,7 +18,7 @@ Lift = Callable[[Array], Array]  # from the multipliers of a few rows to those o
 def root(gram: Array) -> tuple[Array, Array]:
     """R with RᵀR = gram and independent rows, and a right inverse of it."""
     sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))
-    values, vectors = linalg.eigh(gram / np.outer(sizes, sizes), check_finite=False)
+    values, vectors = np.linalg.eigh(gram / sizes / sizes[:, None])
     kept = values > 1e-15 * len(values) * values[-1]
     roots, vectors = np.sqrt(values[kept]), vectors[:, kept]
     return (vectors * roots).T * sizes, vectors / roots / sizes[:, None]
