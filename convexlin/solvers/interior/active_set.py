@@ -52,7 +52,24 @@ def _on_polyhedron(
     step, work, penalty = x - centre, np.empty((8, len(y))), PENALTY
     while rounds:
         before = x.copy(), step.copy(), y.copy()
-        if _weigh(P, At, b, low, high, softness, units, reach, system.lone, free, y, x, step, penalty, work):
+        if _weigh(
+            P,
+            At,
+            b,
+            low,
+            high,
+            softness,
+            units,
+            reach,
+            system.lone,
+            free,
+            y,
+            x,
+            step,
+            penalty,
+            np.zeros(len(x)),
+            work,
+        ):
             equations = NO_ROWS
         else:  # where equations repeat, the multipliers with the most room take the correction
             equations, penalty = np.flatnonzero(work[_ROOM] >= 0), 1.0
@@ -102,6 +119,7 @@ def _weigh(
     x: Array,
     step: Array,
     penalty: float,
+    taken: Array,
     work: Array,
 ) -> bool:
     """Each row's weight and room. Says whether the equations are many, and have the penalty."""
@@ -123,7 +141,7 @@ def _weigh(
             room[i] = max(min(y[i] - low[i], high[i] - y[i]), 0.0) * reach[i]
             count, distance = count + (lone[i] < 0), max(distance, abs(b[i]) / reach[i])
             most = max(most, room[i] if room[i] < np.inf else 0.0)
-    is_penalised, taken = penalty > 1 and 4 * count > len(x), np.zeros(len(x), np.bool_)
+    is_penalised = penalty > 1 and 4 * count > len(x)
     if is_penalised:
         curvature = max(penalty * curvature, penalty**0.5 * force / distance if distance > 0 else 0.0)
     for i in range(len(y)):

@@ -32,7 +32,8 @@ BOOST, RESTARTS, PATIENCE = 1e3, 3, 5
 DIVERGED = 1e9  # times the distance that was expected
 PROXIMAL = 1e-12  # of the first step's curvature: it sends x along a ray, where there is one
 
-# The state has one line of each for the lower ends of the intervals, and one for the upper.
+# The state has one line of each for the lower ends of the intervals, and one for the upper. Loops take
+# their count of two from its shape, as unrolling them takes long to compile.
 _FINITE, _ROOM, _SLACK, _TARGET, _CHANGE, _TREND = range(6)
 
 
@@ -224,7 +225,7 @@ def _start(
     for i in range(len(low)):
         give, far, width = softness[i], distance * reach[i], mu / (high[i] - low[i])
         large = math.sqrt(width * width + s[i] * s[i] / 4) + abs(s[i] / 2)
-        for side in range(2):
+        for side in range(state.shape[1]):
             finite, inside = (low[i] > -np.inf, -s[i]) if side == 0 else (high[i] < np.inf, s[i])
             if high[i] - low[i] < np.inf:
                 slack = width + (large if inside > 0 else width * (width / large))
@@ -278,7 +279,7 @@ def _step(
         for i in range(len(y)):
             total += At[j, i] * y[i]
         g[j] = total
-    for corrector in range(2):
+    for corrector in range(state.shape[1] if mu else 1):
         for i in range(len(softness)):
             r[i] = s[i] - softness[i] * y[i] + (state[_TARGET, 0, i] - state[_TARGET, 1, i])
         if cones is not None:
@@ -289,7 +290,7 @@ def _step(
             steepest, share = min(steepest, conic.direction(cones, y, s, ds, dy)), 0.99
         share = 1.0 if not corrector else 0.9 if cautious else share
         length, gap = share / -steepest if steepest < -share else 1.0, 0.0
-        for side in range(2):
+        for side in range(state.shape[1]):
             room, slack, change = state[_ROOM, side], state[_SLACK, side], state[_CHANGE, side]
             for i in range(len(room)):
                 gap += (room[i] + length * (1 - 2 * side) * dy[i]) * (slack[i] + length * change[i])
@@ -298,8 +299,9 @@ def _step(
         if corrector or not mu:
             break
         # After a short predictor, the full second-order term overshoots.
-        centring, trust = (0.3, 0.0) if cautious else (min(gap / before, 1.0) ** 3, math.sqrt(length))
-        for side in range(2):
+        ratio = min(gap / before, 1.0)
+        centring, trust = (0.3, 0.0) if cautious else (ratio * ratio * ratio, math.sqrt(length))
+        for side in range(state.shape[1]):
             room, change, target = state[_ROOM, side], state[_CHANGE, side], state[_TARGET, side]
             for i in range(len(room)):
                 wanted = centring * mu - trust * (1 - 2 * side) * dy[i] * change[i]
@@ -330,7 +332,7 @@ def _step(
 def _direction(dy: Array, state: Array) -> float:
     """Writes the slacks' changes, and gives the steepest relative fall."""
     steepest: Any = 0  # as the bits of a positive number, since a maximum of integers vectorises
-    for side in range(2):
+    for side in range(state.shape[1]):
         finite, room, slack = state[_FINITE, side], state[_ROOM, side], state[_SLACK, side]
         target, change = state[_TARGET, side], state[_CHANGE, side]
         for i in range(len(room)):
@@ -344,7 +346,7 @@ def _direction(dy: Array, state: Array) -> float:
 @kernel
 def _move(dy: Array, softness: Array, state: Array, length: float, weights: Array) -> int:
     unclear = 0
-    for side in range(2):
+    for side in range(state.shape[1]):
         finite, room, slack = state[_FINITE, side], state[_ROOM, side], state[_SLACK, side]
         change, trend, target = state[_CHANGE, side], state[_TREND, side], state[_TARGET, side]
         for i in range(len(room)):
