@@ -2,7 +2,7 @@
 
 python -m benchmarks.extensions [--against clarabel peers] [--sizes 300x10 10000x50] [FILTER ...]
 python -m benchmarks.extensions --combinations --against ours --sizes 10000x50
-python -m benchmarks.extensions --against kernels sweep memory plain
+python -m benchmarks.extensions --against kernels memory plain
 """
 
 import argparse
@@ -172,26 +172,6 @@ def kernels(chosen: Callable[[str], bool]) -> None:
         show(name, seconds, str(report.status), theirs := clarabel(build), f"{theirs / seconds:.1f}x")
 
 
-def sweep(chosen: Callable[[str], bool]) -> None:
-    show("Loss", "Addition", "Cold, ms", "50 values of C, ms", "In cold solves")
-    t = data(10_000, 50)
-    for loss, addition in [*PLAIN[:2], ("hinge by slacks", "fair"), ("logistic", "ridge, w ≥ 0")]:
-
-        def build(loss: str = loss, addition: str = addition) -> cp.Problem:
-            w, C = cp.Variable(t.d), cp.Parameter(nonneg=True, value=1.0)
-            f = t.X @ w + cp.Variable()
-            (total, own), (penalty, added) = LOSSES[loss](t, f, w), ADDITIONS[addition](t, f, w)
-            return cp.Problem(cp.Minimize(C * total + penalty), own + added)
-
-        def run(problem: cp.Problem) -> None:
-            for problem.parameters()[0].value in np.geomspace(0.01, 100, 50):
-                assert cl.solve(problem).status == "optimal"
-
-        if chosen(f"{loss} {addition}"):
-            cold, warm = ours(build)[0], best_time(build, run)[0]
-            show(loss, addition, cold, warm, f"{warm / cold:.0f}")
-
-
 def memory(chosen: Callable[[str], bool]) -> None:
     show("Loss", "Addition", "1,000,000 × 50, s", "Verdict", "Peak of `solve`, over X's size")
     t = data(1_000_000, 50)
@@ -229,7 +209,7 @@ def plain(chosen: Callable[[str], bool]) -> None:
 
 def main() -> None:
     global CLOCK
-    others = {table.__name__: table for table in (kernels, sweep, memory, plain)}
+    others = {table.__name__: table for table in (kernels, memory, plain)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--against", nargs="+", default=["clarabel", "peers"], choices=["ours", "clarabel", "peers", *others]

@@ -179,7 +179,7 @@ def _refine(
     for sweep in range(SWEEPS + 1):
         before, error, largest, distance = error, 0.0, 0.0, 0.0
         for j in range(len(x)):
-            distance = max(distance, abs(x[j]) / units[j])
+            distance = max(distance, (abs(x[j]) + abs(step[j])) / units[j])
         for i in range(len(y)):  # off its kink, a loss only adds to the gap, however small its own terms are
             r[i] = b[i] - softness[i] * y[i]
             sizes[i] = abs(b[i]) + abs(softness[i] * y[i]) + work[_FLOOR, i] * distance

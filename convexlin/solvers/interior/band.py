@@ -90,15 +90,17 @@ class BandedRows:
         y[rows], distances[rows] = np.clip(y[rows], loss.low[rows], loss.high[rows]), 0.0
         return True
 
-    def objections(self, x: Array) -> tuple[Array, Array]:
+    def objections(self, found: Solution) -> tuple[Array, Array]:
         """The rows outside the band that are on the wrong side of their kinks, and s − softness∘y."""
         scores, loss, y = self.scores, self.loss, self._held
-        self.s = scores(x)
+        self.s = scores(found.x)
         r = self.s - loss.softness * y if loss.softness[0] else self.s
         is_wrong = (r > 0) & (y < loss.high) | (r < 0) & (y > loss.low)
         is_wrong[self.members] = False
         if len(wrong := is_wrong.nonzero()[0]):
-            terms = np.abs(scores.offset[wrong]) + scores.reach[wrong] * np.abs(scores.standardised(x)).max()
+            moves = [found.x] if self.is_constraint else [found.x, found.step]  # at x = 0 all is round-off
+            size = max(np.abs(scores.standardised(x)).max() for x in moves)
+            terms = np.abs(scores.offset[wrong]) + scores.reach[wrong] * size
             wrong = wrong[
                 np.abs(r[wrong]) > (CONSTRAINT_ROUNDING if self.is_constraint else LOSS_ROUNDING) * terms
             ]
@@ -173,7 +175,7 @@ class Band:
                 return found
             else:
                 self.distance = None
-            objections = [block.objections(found.x) for block in self.blocks]
+            objections = [block.objections(found) for block in self.blocks]
             if not (count := sum(len(wrong) for wrong, _ in objections)):
                 self.is_warm = usable
                 if usable:

@@ -68,7 +68,8 @@ def solve_small(
                 break
             gap = path.relative_gap(1e-25)
             best = path.iterate(Quality.NEAR) if best is None or gap > 1e-12 else best
-            if gap < LAST_GAP:
+            # While most rows are unclear, they lie far below a few large terms.
+            if gap < (LAST_GAP**2 if 2 * path.unclear > len(problem.b) else LAST_GAP):
                 break
     return (best or path.iterate(Quality.FAILED))._replace(iterations=count)
 
