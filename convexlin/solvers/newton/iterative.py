@@ -29,8 +29,8 @@ class IterativeSteps:
     model = None
     foresight = 1e4  # its steps are so accurate that one with this many times the tolerance may be the last
 
-    def __init__(self, objective: DesignObjective, penalty: ElasticNet, budget: int) -> None:
-        self.objective, self.penalty, self._budget = objective, penalty, budget
+    def __init__(self, objective: DesignObjective, penalty: ElasticNet, tol: float, budget: int) -> None:
+        self.objective, self.penalty, self._tol, self._budget = objective, penalty, tol, budget
         self._direct: DirectSteps | None = None
         self._first_size: float | None = None
         self._strictness, self._products = 1.0, 0
@@ -68,8 +68,8 @@ class IterativeSteps:
         gradient, weights = point.gradient + penalty.l2 * point.theta, objective.weights(point.rows, caution)
         # The columns are standardised, so the weights' sum will do until steps take many products.
         many, self._products = self._products > FEW_PRODUCTS, 0
-        diagonal = objective.design.diagonal(weights) if many else weights.sum(axis=1, keepdims=True) + TINY
-        diagonal = diagonal + penalty.l2 + TINY if many else diagonal + penalty.l2
+        diagonal = objective.design.diagonal(weights) if many else weights.sum(axis=1, keepdims=True)
+        diagonal = diagonal + penalty.l2 + TINY
         if objective.outputs > 1 and not penalty.has_l1:
             diagonal[:] = diagonal.mean(axis=0)  # alike for all outputs, so that steps stay centred
         ridge = penalty.l2 + FLOAT32_JITTER * diagonal.mean(axis=0) if objective.is_float32 else penalty.l2
@@ -81,7 +81,10 @@ class IterativeSteps:
             return of_losses(v)
 
         if penalty.is_smooth:
-            step, finished = self._conjugate(product, ridge, gradient, diagonal)
+            # The gap is ½Σ residual²/l2, and there is no need to go far below the tolerance.
+            weakest = (penalty.l2 / diagonal)[:, : penalty.count].min()
+            enough = self._strictness * self._tol * point.size * weakest
+            step, finished = self._conjugate(product, ridge, gradient, diagonal, enough)
         else:
             step, finished = self._proximal(product, ridge, gradient, diagonal, point.theta)
         decrement = penalty.fall(point.theta, point.gradient, step)
@@ -96,21 +99,15 @@ class IterativeSteps:
         return size * self._strictness * min(0.05, max((size / self._first_size) ** 0.4, 1e-4))
 
     def _conjugate(
-        self, product: Product, ridge: np.ndarray, gradient: np.ndarray, diagonal: np.ndarray
+        self, product: Product, ridge: np.ndarray, gradient: np.ndarray, diagonal: np.ndarray, enough: float
     ) -> tuple[np.ndarray, bool]:
         step, residual, inverse = np.zeros_like(gradient), -gradient, 1 / diagonal
         direction = residual * inverse
         size = _inner(residual, direction)
-        goal = self._goal(size)
+        goal = max(self._goal(size), min(enough, size / 4))
         for _ in range(self._budget):
-            if (
-                not (
-                    size := _conjugate_step(
-                        product(direction), ridge, inverse, size, step, residual, direction
-                    )
-                )
-                > goal
-            ):
+            size = _conjugate_step(product(direction), ridge, inverse, size, step, residual, direction)
+            if not size > goal:
                 return step, True
         return step, False
 
@@ -146,7 +143,7 @@ class IterativeSteps:
         return step, False
 
 
-def choose_steps(objective: Objective, penalty: Penalty) -> DirectSteps | IterativeSteps:
+def choose_steps(objective: Objective, penalty: Penalty, tol: float) -> DirectSteps | IterativeSteps:
     """Products while a factorisation would cost more than a step usually takes of them."""
     if not (
         objective.size > 200
@@ -156,7 +153,7 @@ def choose_steps(objective: Objective, penalty: Penalty) -> DirectSteps | Iterat
     ):
         return DirectSteps(objective, penalty)
     if objective.size > MAX_DIRECT_SIZE:
-        return IterativeSteps(objective, penalty, MAX_PRODUCTS)
+        return IterativeSteps(objective, penalty, tol, MAX_PRODUCTS)
     n, entries = objective.design.n_rows, objective.design.X.size  # for sparse data, the stored entries
     per_row = entries / n
     pairs = max(objective.outputs * (objective.outputs - 1) / 2, 1)
@@ -171,7 +168,7 @@ def choose_steps(objective: Objective, penalty: Penalty) -> DirectSteps | Iterat
     return (
         DirectSteps(objective, penalty)
         if budget < FEWEST_PRODUCTS
-        else IterativeSteps(objective, penalty, 2 * budget)
+        else IterativeSteps(objective, penalty, tol, 2 * budget)
     )
 
 

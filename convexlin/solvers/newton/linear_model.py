@@ -61,7 +61,7 @@ class LinearModel:
         if suits_working_sets(objective, penalty):
             outcome = minimise_on_working_sets(objective, penalty, objective.at(theta), tol, _minimise)
         else:
-            steps = choose_steps(objective, penalty)
+            steps = choose_steps(objective, penalty, tol)
             is_near = isinstance(steps, DirectSteps) and (start is not None or objective.is_quadratic)
             point = (objective if is_near else objective.in_float32).at(theta)
             if is_near and isinstance(steps, DirectSteps):

@@ -55,7 +55,7 @@ def minimise(
 
     From a start in float32 the search stays there while that suffices. The outcome is always in float64.
     """
-    search = _Search(objective, penalty, steps or choose_steps(objective, penalty), start, tol)
+    search = _Search(objective, penalty, steps or choose_steps(objective, penalty, tol), start, tol)
     del start  # its rows are not kept through the search
     is_long = objective.n_rows * objective.size > SMALL_ENTRIES
     while search.count < max_steps and search.advance(interrupt):
