@@ -16,12 +16,13 @@ from scipy import sparse
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Zero, balance, square
 from convexlin.duality.atoms.function import TINY, ConvexFunction, Edge, Steep
 from convexlin.duality.atoms.piecewise import Kink, Max
+from convexlin.duality.certify.tolerances import rounding
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import Entries, entries_of, join
 from convexlin.duality.program.program import ConeConstraint, Term
 from convexlin.duality.search.refinement import SHARP
 from convexlin.duality.sensitivity.matrices import DEPENDENT, Matrix, matrix_of, with_values
-from convexlin.duality.sensitivity.optimum import Optimum
+from convexlin.duality.sensitivity.optimum import WIDEST_TIE, Optimum
 
 STEEPEST = 1e50  # stands for an infinite slope, whose square must not overflow
 SMALL_FACE, LARGEST_FACE = 3e5, 3e7  # coefficients that describe the face of one semidefinite block
@@ -294,7 +295,13 @@ class ActiveSet:
         # Beside a tiny constant, an inaccurate pair leaves a binding row a slack that is large for its terms.
         reach = self._reach if self.optimum.accuracy <= SHARP else np.maximum(self._reach, self._shares / 10)
         by_multiplier = slack <= np.minimum(self._shares, reach)
-        return (self.kinds != Kind.INEQUALITY) | (slack <= self.optimum.tie) | by_multiplier
+        tight = (self.kinds != Kind.INEQUALITY) | (slack <= self.optimum.tie) | by_multiplier
+        if (near := ~tight & (slack <= WIDEST_TIE)).any():  # large tight rows place a column only roughly
+            G, errors = abs(self.G), rounding(self.width) * np.maximum(self.scales, TINY)
+            inverses = G.T @ (tight / errors)
+            spread = G @ np.divide(1, inverses, out=np.zeros_like(inverses), where=inverses > 0)
+            tight |= near & (slack * self.scales <= spread)
+        return tight
 
 
 def _picked(rows: Array, factor: float = 1.0) -> Entries:

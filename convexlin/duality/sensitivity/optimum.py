@@ -21,7 +21,7 @@ from convexlin.duality.search.state import Search
 from convexlin.duality.search.strategies import run
 
 ACCURACIES = 10.0 ** np.arange(-13, -6)  # past the last, a gap hides which rows bind
-USUAL = 1e-8
+USUAL, WIDEST_TIE = 1e-8, 1e-6
 ROUNDING_SPREAD = 1e-4  # an entry of zero is computed to the rounding of this share of its variable's largest
 
 
@@ -43,7 +43,7 @@ class Optimum:
     @property
     def tie(self) -> float:
         """The relative slack below which a row is tight. Its product with a multiplier is within the gap."""
-        return float(np.clip(100 * self.accuracy, self.least_tie, 1e-6))
+        return float(np.clip(100 * self.accuracy, self.least_tie, WIDEST_TIE))
 
     @property
     def least_tie(self) -> float:
