@@ -89,6 +89,16 @@ KINDS: dict[str, dict[str, Callable[..., Any]]] = {
             t, lambda c: (t.X**2).sum(axis=1) - 2 * t.X @ c + squares(c)
         ),
     },
+    "nested": {
+        "top-k logistic": lambda t, w, f, r, m: (
+            cp.sum_largest(cp.logistic(m - 1), t.n * 7 // 10) + squares(w)
+        ),
+        "squares above a level": lambda t, w, f, r, m: total(pos(cp.square(r) - 1)),
+        "the worse group": lambda t, w, f, r, m: (
+            cp.maximum(*(cp.mean(cp.logistic(m - 1)[t.group == g]) for g in (0, 1))) + squares(w) / 1000
+        ),
+        "SVDD": lambda t, w, f, r, m: _sphere(t, lambda c: total(cp.square(t.X - c[None]), axis=1)),
+    },
     "robust": {
         "least squares, ‖r‖ + ‖w‖": lambda t, w, f, r, m: cp.norm(r) + 2 * cp.norm(w),
         "least squares, |r| + ‖w‖₁": lambda t, w, f, r, m: squares(cp.abs(r) + cp.norm1(w) / 10),

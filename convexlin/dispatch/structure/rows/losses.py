@@ -74,7 +74,7 @@ class RowLosses:
                 break
             proposal = Proposal(structure, tol, start)
             iterations += (answer := proposal.answer()).iterations
-            if proposal.z is None or proposal.pieces.is_exact or _is_closed(answer):
+            if proposal.z is None or proposal.pieces.is_exact or is_closed(answer):
                 break
             start = proposal.pieces.program.evaluate(proposal.z)[0], proposal.multipliers
             structure = self.reread(start)
@@ -151,7 +151,7 @@ class RowLosses:
                 yield from ((term, members[sources == source]) for source in np.unique(sources))
 
 
-def _is_closed(answer: Answer) -> bool:
+def is_closed(answer: Answer) -> bool:
     if answer.checked is None:
         return False
     point, dual = answer.checked

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from convexlin.dispatch.memory import kept_with, may_keep
 from convexlin.dispatch.structure.answer import Start, Structure
-from convexlin.dispatch.structure.rows import boxed, budget, kernel_primal, losses
+from convexlin.dispatch.structure.rows import boxed, budget, kernel_primal, losses, nested
 from convexlin.dispatch.structure.rows.coefficients import Coefficients
 from convexlin.dispatch.structure.rows.pieces import MANY, split
 from convexlin.dispatch.structure.rows.slacks import eliminate_slacks
@@ -25,7 +25,11 @@ def match(translation: Translation) -> Structure | None:
     if not _may_have_data(program):
         return None
     kept = kept_with(next(program.blocks).arguments) if may_keep(translation) else None
-    return _in_pieces(program, kept) or budget.match(program, _in_pieces)
+    return (
+        _in_pieces(program, kept)
+        or budget.match(program, _in_pieces)
+        or nested.match(program, partial(_in_pieces, kept=None))
+    )
 
 
 def _in_pieces(
