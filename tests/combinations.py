@@ -110,6 +110,7 @@ KINDS: dict[str, dict[str, Callable[..., Any]]] = {
         "hinge, entropy": lambda t, w, f, r, m: (total(pos(m)) - t.n / 20 * total(cp.entr(w)), total(w) == 1),
         "hinge, ℓ₃ ball": lambda t, w, f, r, m: (total(pos(m)), cp.pnorm(w, 3) <= 0.3),
         "square, log barrier": lambda t, w, f, r, m: squares(r) - t.n / 100 * total(cp.log(w)),
+        "geometric median": lambda t, w, f, r, m: total(cp.norm(t.X[:, :3] - cp.Variable((1, 3)), axis=1)),
         "3-norm of the residuals": lambda t, w, f, r, m: cp.pnorm(r, 3),
         "log-optimal portfolio": lambda t, w, f, r, m: (
             -total(cp.log(np.exp(t.X / 10) @ w)),

@@ -229,6 +229,14 @@ def test_contradictory_additions_are_infeasible(loss):
     assert recognise(Translation(crowded)).solve(1e-12).hints.farkas is not None
 
 
+def test_a_row_of_zeros_that_fails_is_the_certificate():
+    w, signs = cp.Variable(TALL.d), np.sign(TALL.X[:, 0]) * (np.arange(TALL.n) != 7)
+    problem = cp.Problem(cp.Minimize(cp.norm1(w)), [cp.multiply(signs, TALL.X @ w) >= 1])
+    with np.errstate(all="ignore"):
+        assert np.count_nonzero(recognise(Translation(problem)).solve(1e-12).hints.farkas) == 1
+    assert cl.solve(problem).status == "infeasible"
+
+
 def test_rows_that_leave_a_direction_open_are_unbounded():
     w = cp.Variable(SMALL.d)
     assert cl.solve(cp.Problem(cp.Minimize(cp.sum(w)), [np.abs(SMALL.X) @ w <= 1])).status == "unbounded"

@@ -17,7 +17,7 @@ from convexlin.duality.program.affine import Array, finite_part
 from convexlin.duality.program.program import ConeConstraint, Term
 from convexlin.solvers.interior.problem import Guess, Quality, SmallProblem, Solution
 
-MOST_STEPS = 40
+MOST_STEPS, MOST_ITERATIONS = 40, 300  # the second are the interior point's, in all
 # Shares of a function's terms: how far it may be above its tangent, and the room that the checker wants.
 FAR, ROUGH, EXACT, PRIMAL_MARGIN = 1e-2, 1e-4, 1e-13, 4e-12
 
@@ -108,6 +108,8 @@ class _Function:
         errors += np.abs((before - self.weights[:, None]) * response * a).sum(axis=1) / (
             before[:, 0] + 1e-300
         )
+        if rule.conic:  # its tangent is exact along a ray, but its curvature changes
+            errors += (values - rule.value(self.a)) ** 2 / (values + 1e-300)
         self.a, self.slopes = a, rule.gradient(a)
         if isinstance(rule, Steep):  # towards the edge, a step of the slope does not overshoot
             is_inside = a > self._touch * self._is_started
@@ -174,4 +176,6 @@ class LocalSteps:
                 quality = found.quality if error <= EXACT else Quality.NEAR
                 y, free = np.append(y, multipliers), np.append(free, np.zeros(self._size, bool))
                 return Solution(x, x - problem.centre, y, free, quality, iterations, value)
+            if iterations > MOST_ITERATIONS:
+                break
         return None

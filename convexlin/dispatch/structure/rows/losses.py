@@ -115,7 +115,10 @@ class RowLosses:
             self._sizes,
         )
         groups = [(own, smooth_loss(coefficients, term, own)) for term, own in self._smooth_groups(sizes > 0)]
-        left, twins = (coefficients.prices > 0) & (softness >= 0) & (low < high) & (sizes > 0), []
+        offset = coefficients.offset
+        is_broken = (softness == 0) & ((offset > 0) & (high == np.inf) | (offset < 0) & (low == -np.inf))
+        matters = (sizes > 0) | is_broken  # a constant constraint does if it fails
+        left, twins = (coefficients.prices > 0) & (softness >= 0) & (low < high) & matters, []
         if self.is_many(np.flatnonzero(left)) or np.count_nonzero(left & (sizes == 1)) > MANY:
             kinds = 4 * (coefficients.source + 2) + 2 * (softness > 0) + (high - low < np.inf)
             kinds = np.where(left, 4 * kinds + np.minimum(sizes, 3), -1)
@@ -217,6 +220,10 @@ def _parents_of_squares(
             return None
         if block.rule == SQUARE and (pieces.shapes[0, members] == 0).any():
             return None
+        if isinstance(block.rule, Norm) and len(members) / block.width > max(
+            MANY, np.count_nonzero(coefficients.is_variable)
+        ):
+            return None  # a norm of each row of the data is a smooth loss, and each cone would add a variable
         is_square[pieces.outputs[members]] = not isinstance(block.rule, Norm)
         is_form[pieces.outputs[members]] = isinstance(block.rule, Quadratic)
     at, columns, values = coefficients.explicit
