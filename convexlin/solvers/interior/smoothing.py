@@ -27,8 +27,8 @@ from convexlin.solvers.threads import total
 
 MAX_STEPS = 60
 ROWS_PER_VARIABLE = 20  # in a sampled Hessian
-# A step that moves the corners' rows by this share of the width ends it. Fuller corners allow more.
-SETTLED, WILD = 0.22, 2.0
+SETTLED = 0.22  # a step that moves the corners' rows by this share of the width ends it
+STEADY = 0.45  # the length from which a step bears its model out
 NARROWING = 0.1, 0.3  # the least and the most that is kept of a width; the less the rows moved, the less
 # Shares of the first width. Below the first, corners that stay full hold rows on their kinks, as at w = 0.
 CROWDED, LEAST_WIDTH = 0.03, 1e-6
@@ -55,6 +55,7 @@ class Smoothing:
         self.band, self.x, self.steps, self._observe = band, x.copy(), 0, observe
         self.kinked, self.smooth = dict(kinked), dict(smooth)
         self.s = {k: scores(x) for k, (scores, _) in smooth.items()}
+        self._is_steady = True  # until a step falls far short of its model, as rare features make it
         self.banded: dict[int, BandedRows] = {}
         self.first_hessian: Array | None = None
         self._constraints, self._rough = band.blocks, {k: scores for k, (scores, _) in kinked.items()}
@@ -80,14 +81,7 @@ class Smoothing:
         crowded, before = CROWDED * self._first, np.inf
         while self.steps < MAX_STEPS and self._release_soft_blocks() and (outcome := self._step()):
             movement, count, spread = outcome
-            if (
-                movement > WILD and count <= 4 * self._wanted
-            ):  # some feature is in too few corners to steer it
-                self.width, self._wanted = (
-                    2 * self.width,
-                    min(max(count, self._wanted) * 3 // 2, len(self._s)),
-                )
-            elif (excess := count / self._wanted) <= 1.6:
+            if (excess := count / self._wanted) <= 1.6:
                 if movement < SETTLED:
                     break
             elif count > 0.7 * before and self.width < crowded:
@@ -97,7 +91,7 @@ class Smoothing:
                     if self._try_band(self.width):
                         return
                     crowded = CROWDED * self.width
-            elif movement < SETTLED * excess**0.5:
+            elif movement < SETTLED * (excess**0.5 if self._is_steady else 1):
                 factor = max(min(max(movement, NARROWING[0]), NARROWING[1]), 0.8 / excess)
                 before = count if factor < 0.5 else np.inf
                 self.width *= factor * min(max(4 * spread, 0.1), 1.0)  # as the rows may not fill the corners
@@ -218,9 +212,10 @@ class Smoothing:
         x += length * step
         for k, own in changes.items():
             self.s[k] = self.s[k] + length * own
+        self._is_steady &= length > STEADY
         movement = max(length, 0.5) * math.sqrt(moves / max(count, 1))
         # After a step of about the model's length, less is left to go.
-        return movement * (0.6 if length > 0.45 else 1.0), left, math.sqrt(spread / max(left, 1))
+        return movement * (0.6 if length > STEADY else 1.0), left, math.sqrt(spread / max(left, 1))
 
     def _trusted(self, changes: dict[int, Array], value: float, slope: float, decrement: float) -> float:
         """The length up to which the smooth blocks keep near their model."""

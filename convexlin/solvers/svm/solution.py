@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convexlin.solvers.compiling import kernel as compiled
+from convexlin.solvers.data.design import EPSILON
 
-EPS = float(np.finfo(float).eps)
+EPS = EPSILON
 
 History = list[tuple[float, float]]
 
