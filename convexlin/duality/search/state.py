@@ -102,7 +102,8 @@ class Search:
                 if deadline.is_past() or self.is_reduced_for_good:
                     break
                 if strategy.is_needed(self):
-                    strategy.run(self)
+                    with suppress(np.linalg.LinAlgError):  # as where a point has strayed until it overflows
+                        strategy.run(self)
                     self.take_hints()
                     self.log(strategy.name)
                 elif self.refinement.point is None and queue.index(strategy) == turn:

@@ -71,7 +71,7 @@ class ActiveSet:
         self.cones: list[ActiveCone] = []
         self.of_row = np.full(self.program.height, -1)  # the constraint that is an equation's or inequality's
         self.ranks: dict[int, int] = {}  # of each semidefinite block's multiplier, by its first row
-        self.has_unsure_apex = False  # whether only a wide gap puts some function at its apex
+        self.has_unsure_apex = False  # whether large constants may hide a function's distance from its apex
         self._written = written = _Written()
         with np.errstate(all="ignore"):
             for term in self.program.terms:
@@ -209,11 +209,10 @@ class ActiveSet:
             return np.zeros(len(term.outputs), bool)
         distances = np.abs(term.of(optimum.point.rows) / term.of(optimum.row_scales)).max(axis=1)
         margins = rule.margin(term.of(optimum.dual.state)) * (optimum.dual.weights[term.outputs] > 0)
-        sure = (distances <= optimum.least_tie) | (
-            distances <= np.minimum(margins - self._reach, self._reach)
-        )
-        self.has_unsure_apex |= bool((~sure & (distances <= optimum.tie)).any())
-        return sure | (distances <= optimum.tie)
+        apex = (distances <= optimum.tie) | (distances <= np.minimum(margins - self._reach, self._reach))
+        has_constants = term.of(self.program.offset_size).any(axis=1)
+        self.has_unsure_apex |= bool((apex & has_constants & (distances > optimum.least_tie)).any())
+        return apex
 
     def _touching(self, rule: ConvexFunction, a: Array, g: Array, weights: Array, scales: Array) -> Array:
         """The dual's state, but the point's where a weight that is only error lets the two differ."""

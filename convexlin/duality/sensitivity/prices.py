@@ -63,7 +63,7 @@ class Multipliers:
         self.moves[tight] = null_vectors(Matrix(active.G[tight].T), self.cut)
         self.varies: Array = (self.moves[:, 0] != 0) | (self.moves[:, 1] != 0)
         # Of the active set or of a block's rank. Beside a cone, `falsely_tight` cannot test a row.
-        self.in_doubt = active.has_unsure_apex or bool(active.cones and (active.unsure & self.varies).any())
+        self.in_doubt = bool(active.cones and (active.unsure & self.varies).any())
         self._any_varies, self._blocks = bool(self.varies.any()), dict[int, _Block]()
 
     @property
@@ -106,7 +106,7 @@ class Multipliers:
         If they can, a move δ has δᵀslack = 0, however far off the point is.
         """
         active, optimum, found = self.active, self.active.optimum, np.zeros(len(self.varies), bool)
-        if not (unsure := active.unsure & self.varies).any():
+        if not (unsure := self.varies & (active.gaps > DEPENDENT * active.scales) & active.signed).any():
             return found
         for number in np.unique(self._partition[0][unsure]):
             own = self._partition[1][number]
@@ -157,7 +157,11 @@ class Multipliers:
             if width == np.inf or ((apart > DISTINCT * np.abs(block.y)).any() and apart[own != 0].max() > 0):
                 return None if self.in_doubt else False
             known &= not np.isnan(width)
-        return known or None
+        if known and self.active.is_inexact.any():  # nearly dependent rows may be so at the optimum
+            tight = np.flatnonzero(self.active.tight)
+            moves = null_vectors(Matrix(self.active.G[tight].T), 30 * self.cut)
+            known = not moves[seen[tight] & ~self.varies[tight]].any()
+        return True if known and not self.in_doubt else None
 
 
 def multipliers_at(program: Program, z: Array, state: Array, slater: bool) -> Multipliers | None:
@@ -174,7 +178,7 @@ def multipliers_at(program: Program, z: Array, state: Array, slater: bool) -> Mu
         near = from_scratch(program, slater) if far else None
         if near and near.cancellation < active.optimum.cancellation / 2:
             active = ActiveSet(near)
-        for _ in range(RELEASES):
+        for _ in range(0 if active.has_unsure_apex else RELEASES):
             if not (loose := (found := Multipliers(active)).falsely_tight()).any():
                 return found
             if not active.is_weak[loose].all():
@@ -329,7 +333,10 @@ class _Curved(_Block):
         basis = np.zeros((len(null), len(varies)))
         if len(basis):  # in echelon form, so that its zeros show
             basis[:, varies] = linalg.solve(null[:, linalg.qr(null, pivoting=True)[2][: len(null)]], null)
-        return basis * (np.abs(basis) > error)
+        basis *= np.abs(basis) > error
+        # Two judgements of one rank that differ: an entry that is only error may have been scaled up.
+        self.multipliers.in_doubt |= bool((varies & ~basis.any(axis=0)).any())
+        return basis
 
     @property
     def _error(self) -> float:
