@@ -220,9 +220,8 @@ def _parents_of_squares(
             return None
         if block.rule == SQUARE and (pieces.shapes[0, members] == 0).any():
             return None
-        if isinstance(block.rule, Norm) and len(members) / block.width > max(
-            MANY, np.count_nonzero(coefficients.is_variable)
-        ):
+        most = max(MANY, int(np.count_nonzero(coefficients.is_variable)))
+        if isinstance(block.rule, Norm) and len(members) / block.width > most:
             return None  # a norm of each row of the data is a smooth loss, and each cone would add a variable
         is_square[pieces.outputs[members]] = not isinstance(block.rule, Norm)
         is_form[pieces.outputs[members]] = isinstance(block.rule, Quadratic)
