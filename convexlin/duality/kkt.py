@@ -19,7 +19,7 @@ def kkt_residuals(translation: Translation, verdict: Verdict, held: Array, tol: 
     """Residuals with the verdict's multipliers; dual feasibility is that of the multipliers `held`."""
     point, program = verdict.point, translation.program
     assert point is not None
-    dual = verdict.multipliers or DualPoint(program, np.zeros(program.height))
+    dual = verdict.multipliers or verdict.facts.dual or DualPoint(program, np.zeros(program.height))
     scale = max(verdict.facts.bracket.scale[-1], abs(point.value) if np.isfinite(point.value) else 0.0, TINY)
     stationarity = _stationarity(point, dual, scale, tol)
     slackness, misfit = np.zeros(program.height), np.zeros(program.height)

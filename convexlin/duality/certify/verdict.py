@@ -204,6 +204,8 @@ def _verdict(
     if facts.slater == "holds" and np.isfinite(lower):
         attained = True
     multipliers, optimal = _multipliers(facts, certificates, tol) if np.isfinite(lower) else (None, False)
+    if attained and not optimal and bracket.dual is not multipliers:
+        multipliers = None  # they would pass for the optimal ones, which only a derived program has shown
     boundary = evaluated_dual(program, certificates.kkt_multipliers) if lower == -np.inf else None
     priced = optimal and attained is not False and strong == "holds"
     return Verdict(

@@ -67,11 +67,13 @@ class ActiveSet:
     """
 
     def __init__(self, optimum: Optimum, loose: Array | bool = False) -> None:
+        optimum = optimum.without_stray_weights()
         self.optimum, self.program, self.width = optimum, optimum.program, optimum.program.width
         self.cones: list[ActiveCone] = []
         self.of_row = np.full(self.program.height, -1)  # the constraint that is an equation's or inequality's
         self.ranks: dict[int, int] = {}  # of each semidefinite block's multiplier, by its first row
         self.has_unsure_apex = False  # whether large constants may hide a function's distance from its apex
+        self.has_unsure_edge = False  # whether an infinite slope may be doing the work of its domain's edge
         self._written = written = _Written()
         with np.errstate(all="ignore"):
             for term in self.program.terms:
@@ -143,6 +145,12 @@ class ActiveSet:
         by_gap = 10 * np.sqrt(self.optimum.gap * curvatures) + DEPENDENT * self.multiplier_scales
         return np.fmin(by_gap, self.optimum.gradient_error * self.multiplier_scales)
 
+    def outweighs_slope_errors(self, members: Array, moves: Array) -> bool:
+        """Whether one of these moves of multipliers is more than the error of curved slopes could allow."""
+        if not any(term.rule.curved for term in self.program.terms):
+            return True
+        return bool((moves * self._unit_shares[members]).max() > 10 * self.optimum.gradient_error)
+
     def _add(
         self,
         kind: Kind,
@@ -162,13 +170,24 @@ class ActiveSet:
         written.count += len(y)
         return numbers
 
+    def _is_implied(self, r: ConeConstraint) -> Array:
+        """A function with any weight keeps away from an open or steep edge, or is at its apex."""
+        if r.edge_of is None or r.edge <= Edge.CLOSED:
+            return np.zeros(r.arguments.size, bool)
+        term = next(term for term in self.program.terms if r.edge_of[0] < term.rows.stop)
+        return self.optimum.dual.weights[term.outputs[(r.edge_of - term.rows.start) // term.width]] > 0
+
+    @cached_property
+    def _multipliers(self) -> Array:
+        """By row. Those of an implied edge join the slopes at the function's apex."""
+        y = self.optimum.dual.multipliers.copy()
+        for r in self.program.constraints:
+            if r.edge_of is not None:
+                y[r.edge_of] -= y[r.rows] * self._is_implied(r)
+        return y
+
     def _polyhedral(self, r: ConeConstraint) -> None:
-        optimum, rows = self.optimum, np.arange(r.rows.start, r.rows.stop)
-        if r.edge > Edge.CLOSED:  # a function with any weight keeps away from such an edge, or is at its apex
-            term = next(
-                term for term in self.program.terms if r.edge_of is not None and r.edge_of[0] < term.rows.stop
-            )
-            rows = rows[optimum.dual.weights[term.outputs[(r.edge_of - term.rows.start) // term.width]] <= 0]
+        optimum, rows = self.optimum, np.arange(r.rows.start, r.rows.stop)[~self._is_implied(r)]
         kind = Kind.EQUATION if isinstance(r.cone, Zero) else Kind.INEQUALITY
         y, slack, scales = optimum.dual.multipliers[rows], -optimum.point.rows[rows], optimum.row_scales[rows]
         self.of_row[rows] = self._add(kind, _picked(rows), y, slack, scales)
@@ -177,7 +196,7 @@ class ActiveSet:
         optimum, rule, needed = self.optimum, term.rule, self.program.needed[term.outputs]
         vectors = np.arange(self.program.height), optimum.point.rows, optimum.dual.state, optimum.row_scales
         rows, a, g, scales = map(term.of, vectors)
-        outputs, y = term.outputs, term.of(optimum.dual.multipliers)
+        outputs, y = term.outputs, term.of(self._multipliers)
         weights, values = optimum.dual.weights[outputs], optimum.point.z[outputs]
         if isinstance(rule, Kink):
             high = (y[:, 0] - rule.low * weights) / (rule.high - rule.low)
@@ -198,6 +217,7 @@ class ActiveSet:
                 self.cones.append(ActiveCone(np.append(members, bound), rule.subset([k])))
             # The weight of a function that the objective alone uses is its cost, and cannot vary.
             if (smooth := needed & ~apex & self.program.nested[outputs]).any():
+                self.has_unsure_edge |= bool((smooth & self._is_faint_on_an_edge(term)).any())
                 slopes = self._slopes(rule, a, self._touching(rule, a, g, weights, scales), scales)
                 i, j, entries = entries_of(slopes[smooth])
                 gradients, sizes = Entries(i, rows[smooth][i, j], entries), optimum.column_scales[outputs]
@@ -213,6 +233,14 @@ class ActiveSet:
         has_constants = term.of(self.program.offset_size).any(axis=1)
         self.has_unsure_apex |= bool((apex & has_constants & (distances > optimum.least_tie)).any())
         return apex
+
+    def _is_faint_on_an_edge(self, term: Term) -> Array:
+        """As √x ≥ 0 at x = 0: a weight that is only error, times a huge slope, is a multiplier."""
+        optimum, edges = self.optimum, np.array(term.rule.edges(term.width)) > Edge.CLOSED
+        on_edge = edges & (term.of(optimum.point.rows) <= WIDEST_TIE * term.of(optimum.row_scales))
+        worth = (optimum.dual.weights * optimum.column_scales)[term.outputs]
+        least = 10 * optimum.gradient_error * (self.program.cost_size @ optimum.column_scales)
+        return on_edge.any(axis=1) & (worth > 0) & (worth <= least)
 
     def _touching(self, rule: ConvexFunction, a: Array, g: Array, weights: Array, scales: Array) -> Array:
         """The dual's state, but the point's where a weight that is only error lets the two differ."""
@@ -230,7 +258,9 @@ class ActiveSet:
                 np.abs(slopes) > self.optimum.gradient_error * np.abs(slopes).max(axis=1, keepdims=True)
             )
         if rule.vanishes and not isinstance(rule, Steep):
-            return slopes * (np.abs(a) > self.optimum.tie * scales)
+            is_zero = rule.slope(rule.gradient(a * (np.abs(a) > self.optimum.tie * scales))) == 0
+            cancels = np.abs(slopes) <= self.optimum.gradient_error * rule.slope_size(state)
+            return np.where(is_zero | cancels, 0.0, slopes)
         return slopes
 
     def _semidefinite(self, r: ConeConstraint) -> None:
@@ -282,12 +312,16 @@ class ActiveSet:
         return min(10 * self.optimum.accuracy**0.5, 1e-4)
 
     @cached_property
-    def _shares(self) -> Array:
-        """Each multiplier's part in the equations of stationarity."""
+    def _unit_shares(self) -> Array:
+        """The part that a multiplier of 1 would have in the equations of stationarity."""
         magnitude = with_values(self.G, np.abs(self.G.data))
         sizes = magnitude.T @ np.abs(self.y)
         sizes[: self.program.width] += self.optimum.dual.residual_sizes + self.program.cost_size
-        return np.abs(self.y) * (magnitude @ np.divide(1, sizes, out=np.zeros_like(sizes), where=sizes > 0))
+        return magnitude @ (1 / np.maximum(sizes, TINY**0.5))
+
+    @cached_property
+    def _shares(self) -> Array:
+        return np.abs(self.y) * self._unit_shares
 
     def _tight(self, slack: Array) -> Array:
         slack = slack / np.maximum(self.scales, TINY)

@@ -13,6 +13,7 @@ from convexlin.duality.sensitivity.active_set import ActiveSet, Kind
 from convexlin.duality.sensitivity.matrices import DENSE_SHARE, Matrix, matrix_of
 
 VIOLATION = 1e-7
+LEAST_SLACK = 2e-9  # in logarithms a path can creep along a row that has become tight
 
 
 class Equations:
@@ -95,7 +96,7 @@ class Equations:
         _shift(values, self._slack, constraints, shifts)
         y[self._held], y[self._bounds] = of_held, gradient[self._fixed] / -self._factors[:, None]
         margins = [
-            values / -self.scales[self._slack, None],
+            values / -self.scales[self._slack, None] - LEAST_SLACK,
             y[self._signed] / self._y_units[self._signed, None],
         ]
         for cone in self._apexes:

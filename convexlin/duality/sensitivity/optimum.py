@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -14,7 +14,7 @@ from convexlin.duality.certify.facts import Facts, establish
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.sizes import variable_scales, with_outputs
 from convexlin.duality.certify.tolerances import REACH
-from convexlin.duality.program.affine import Array
+from convexlin.duality.program.affine import Array, finite_part
 from convexlin.duality.program.program import Program
 from convexlin.duality.search.refinement import SHARP, GapRefinement
 from convexlin.duality.search.state import Search
@@ -73,7 +73,13 @@ class Optimum:
         np.maximum.at(largest, program.variables, sizes * ~program.is_output)
         scales = np.minimum(variable_scales(self.point), REACH * program.beside_costs)
         floors = np.maximum(scales, ROUNDING_SPREAD * largest[program.variables])
-        return np.maximum(with_outputs(self.point, np.maximum(sizes, floors)), sizes)
+        scales = np.maximum(with_outputs(self.point, np.maximum(sizes, floors)), sizes)
+        for term in program.terms:
+            if not term.rule.vanishes and program.nested[term.outputs].any():  # log a is no smaller at a = 1
+                a, terms = term.of(self.point.rows), term.of(self.point.magnitudes)
+                inherited = finite_part(term.rule.steepness(a, 0 * terms) * terms).sum(axis=1)
+                scales[term.outputs] = np.maximum(scales[term.outputs], np.minimum(inherited, 1.0))
+        return scales
 
     @cached_property
     def row_scales(self) -> Array:
@@ -82,6 +88,18 @@ class Optimum:
         own = program.apply(self.point.sizes, magnitude=True) + program.offset_size
         scales = np.where(program.offset_size > 0, own, program.apply(self.column_scales, magnitude=True))
         return np.where(scales > 0, scales, 1.0)
+
+    def without_stray_weights(self) -> Optimum:
+        """In a p-th power or norm, an inner function at zero has no weight. A gap ε leaves ε^(1 − 1/p)."""
+        state = self.dual.state.copy()
+        for term, signs in zip(self.program.terms, self.program.signs, strict=True):
+            rule = term.rule
+            if signs is not None and rule.curved and rule.vanishes and not any(rule.edges(term.width)):
+                is_zero = np.abs(term.of(self.point.rows)) <= self.tie * term.of(self.row_scales)
+                is_apex = rule.conic & is_zero.all(axis=1, keepdims=True)
+                term.of(state)[is_zero & (signs != 0) & ~is_apex] = 0.0
+        is_same = np.array_equal(state, self.dual.state)
+        return self if is_same else replace(self, dual=DualPoint(self.program, state))
 
 
 def solved(program: Program, tol: float) -> Facts:

@@ -63,7 +63,7 @@ class Multipliers:
         self.moves[tight] = null_vectors(Matrix(active.G[tight].T), self.cut)
         self.varies: Array = (self.moves[:, 0] != 0) | (self.moves[:, 1] != 0)
         # Of the active set or of a block's rank. Beside a cone, `falsely_tight` cannot test a row.
-        self.in_doubt = bool(active.cones and (active.unsure & self.varies).any())
+        self.in_doubt = active.has_unsure_edge or bool(active.cones and (active.unsure & self.varies).any())
         self._any_varies, self._blocks = bool(self.varies.any()), dict[int, _Block]()
 
     @property
@@ -155,7 +155,9 @@ class Multipliers:
             errors = DISTINCT * block.resolution + self.active.errors[block.members]
             width, apart = high.value + low.value, np.abs(high.point - low.point) - errors
             if width == np.inf or ((apart > DISTINCT * np.abs(block.y)).any() and apart[own != 0].max() > 0):
-                return None if self.in_doubt else False
+                if width == np.inf or self.active.outweighs_slope_errors(block.members, apart * (own != 0)):
+                    return None if self.in_doubt else False
+                known = False
             known &= not np.isnan(width)
         if known and self.active.is_inexact.any():  # nearly dependent rows may be so at the optimum
             tight = np.flatnonzero(self.active.tight)

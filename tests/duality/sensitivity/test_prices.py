@@ -222,3 +222,16 @@ def test_a_range_ends_at_the_edge_of_feasibility():
     p = cp.Variable(6)
     die = cp.Problem(cp.Maximize(cp.sum(cp.entr(p))), [np.arange(6) @ p == 3.5, cp.sum(p) == 1])
     assert list(cl.sensitivity(die).constraints.iloc[0])[5:] == approx([-3.5, 1.5], rel=3e-6)
+
+
+@pytest.mark.parametrize("ball", [lambda a: cp.sum(a**1.5), lambda a: cp.pnorm(a, 1.5)])
+def test_a_kink_inside_a_power_or_norm_leaves_the_multiplier_unique(ball):
+    w = cp.Variable(3)
+    rows = [(w >= 0).set_label("floor"), ball(cp.abs(w)) <= 2]
+    report = cl.solve(cp.Problem(cp.Minimize(np.array([1, -1, -1]) @ w), rows))
+    assert report.multipliers_unique and report.shadow_prices["floor"] == approx([1, 0, 0], abs=1e-3)
+
+
+def test_a_logarithm_is_tight_where_its_value_is_zero():
+    report = cl.solve(cp.Problem(cp.Minimize(x), [cp.log(x) >= 0, x >= 1]))
+    assert report.multipliers_unique is False and list(report.shadow_prices.values()) == approx([1, 1])

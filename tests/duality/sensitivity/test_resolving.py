@@ -10,6 +10,7 @@ from pytest import approx
 from scipy import sparse
 
 import convexlin as cl
+from tests.duality.sensitivity.corners import ATOMS, corner
 from tests.duality.sensitivity.planted import KINDS, Planted
 
 STEP = 1e-4
@@ -141,3 +142,22 @@ def test_ranges_agree_with_the_ranging_of_highs(seed):
     assert tight.sum() > 50 and frame.price_up.to_numpy() == approx(prices)
     assert (b + frame.range_low).to_numpy()[tight] == approx(np.array(ranging.row_bound_dn.value_)[tight])
     assert (b + frame.range_high).to_numpy()[tight] == approx(np.array(ranging.row_bound_up.value_)[tight])
+
+
+@pytest.mark.filterwarnings("ignore:Solution may be inaccurate")
+@pytest.mark.parametrize("seed", [*range(len(ATOMS)), 50, 161, 324, 356, 389])
+def test_prices_at_an_atoms_corner_are_the_slopes_of_clarabels_optimum(seed):
+    problem, shift = corner(seed)
+
+    def optimum(row, step):
+        shift.value = step * (np.arange(shift.size) == row)
+        problem.solve(solver="CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10)
+        return problem.solution.opt_val  # its point may lie a hair outside a domain
+
+    report = cl.solve(problem)
+    prices = np.hstack([report.shadow_prices[f"constraint {k}"] for k in range(3)])
+    start = optimum(0, 0.0)
+    for row in np.flatnonzero(np.isfinite(prices)):
+        far, near = ((optimum(row, step) - start) / step - prices[row] for step in (1e-3, 1e-4))
+        assert abs(near) < 0.02 or abs(near) < 0.7 * abs(far)  # a power below 2 bends like a root
+    assert np.isfinite(prices).mean() > 0.5
