@@ -169,6 +169,8 @@ def _descent(translation: Translation, verdict: Verdict, how_far: str) -> Witnes
             description, start = f"{description}, on which these further feasible points lie", curve[0]
         return Witness("curve", description, point=start, curve=curve[1:])
     values = translation.values(facts.ray)
+    if facts.unbounded and facts.curve:  # then any feasible start will do, and this one is near the origin
+        start = translation.values(facts.curve[0].z)
     size = max(np.abs(value).max(initial=0.0) for value in values.values()) or 1.0
     return Witness(
         "direction",

@@ -152,6 +152,9 @@ class LogSumExp(ConvexFunction):
     def cancelled(self, g: Array) -> Array | float:
         return 1.0  # the shares sum to one only up to rounding
 
+    def cancelled_in_value(self, a: Array) -> Array | float:
+        return np.maximum(-a.max(axis=1), 0.0)
+
     def steepness(self, a: Array, errors: Array) -> Array:
         return np.ones_like(a)
 
@@ -196,6 +199,9 @@ class NegativeLog(Steep):
 
     def cancelled(self, g: Array) -> Array | float:
         return 1.0
+
+    def cancelled_in_value(self, a: Array) -> Array | float:
+        return 1.0  # its zero is only the choice of a unit
 
     def room(self, g: Array) -> Array:
         return -g

@@ -119,6 +119,10 @@ class ConvexFunction:
         """The size of terms that cancel within the conjugate, if any do."""
         return 0.0
 
+    def cancelled_in_value(self, a: Array) -> Array | float:
+        """The same within the value, for a function that does not vanish at zero and yet changes sign."""
+        return 0.0
+
     def edges(self, width: int) -> list[Edge]:
         return [Edge.NONE] * width
 

@@ -33,6 +33,20 @@ def with_outputs(point: PrimalPoint, sizes: Array) -> Array:
         if term.rule.vanishes:
             terms = term.arguments.magnitude(sizes).reshape(len(term.outputs), -1)
             sizes[term.outputs] = finite_part(size := term.rule.size(terms)) + (size == np.inf)
+        elif np.any(most := term.rule.cancelled_in_value(a := term.of(point.rows))):
+            # Only what the variables contribute: log(1 + u) is as small as u is.
+            moving = term.arguments.apply(_without_constants(point, sizes), magnitude=True).reshape(a.shape)
+            changes = finite_part(np.abs(term.rule.gradient(a)) * moving).sum(axis=1)
+            sizes[term.outputs] = np.maximum(sizes[term.outputs], np.fmin(changes, most))
+    return sizes
+
+
+def _without_constants(point: PrimalPoint, sizes: Array) -> Array:
+    """The sizes, with each hidden column no larger than the variable part of what it stands for."""
+    sizes = sizes.copy()
+    for hidden in point.program.hidden_columns:
+        limits = hidden.rule.sizes(hidden.arguments.apply(sizes, magnitude=True))
+        sizes[hidden.columns] = np.minimum(sizes[hidden.columns], limits)
     return sizes
 
 

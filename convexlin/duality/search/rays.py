@@ -87,7 +87,7 @@ def improving_ray(program: Program, units: Units) -> Array | None:
     return None if same else first_descent(program, directions(recession(program), capped), capped)
 
 
-def witness_curve(refinement: GapRefinement) -> tuple[Array, ...]:
+def witness_curve(refinement: GapRefinement, count: int = CURVE_POINTS) -> tuple[Array, ...]:
     """The best points within growing distances of the origin."""
     program, found = refinement.program, list[PrimalPoint]()
     for growth in 10.0 ** np.arange(9):
@@ -106,6 +106,6 @@ def witness_curve(refinement: GapRefinement) -> tuple[Array, ...]:
             found and near.bracket.upper >= found[-1].value - 2 * found[-1].rounding.sum()
         ):
             found.append(near.point)
-        if len(found) == CURVE_POINTS:
+        if len(found) == count:
             break
     return tuple(point.z for point in found)

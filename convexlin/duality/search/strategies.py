@@ -121,14 +121,21 @@ def _lacks_witness(search: Search) -> bool:
     found = search.found
     if search.infeasible:
         return not search.path and search.refinement.dual is None
-    if search.refinement.point is None or (found.ray is None and found.recession_direction is None):
+    point = search.refinement.point
+    if point is None or (found.ray is None and found.recession_direction is None):
         return False
-    return not (search.facts.descent is None or search.facts.curve or search.facts.descent.along_the_ray)
+    if (descent := search.facts.descent) is None or search.facts.curve:
+        return False
+    # Far out, a point meets its rows only within a rounding that dwarfs their constants.
+    starts_far_out = not search.path and search.unbounded and search.refinement.is_far_out(point)
+    return starts_far_out or not descent.along_the_ray
 
 
 def _find_witness(search: Search) -> None:
     if search.infeasible:
         dual_of_infeasible(search.refinement)
+    elif search.facts.descent is not None and search.facts.descent.along_the_ray:
+        search.note(curve=witness_curve(search.refinement, count=1))
     else:
         search.note(curve=witness_curve(search.refinement))
 

@@ -14,7 +14,7 @@ from convexlin.duality.certify.facts import Facts, establish
 from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.sizes import variable_scales, with_outputs
 from convexlin.duality.certify.tolerances import REACH
-from convexlin.duality.program.affine import Array, finite_part
+from convexlin.duality.program.affine import Array
 from convexlin.duality.program.program import Program
 from convexlin.duality.search.refinement import SHARP, GapRefinement
 from convexlin.duality.search.state import Search
@@ -73,13 +73,7 @@ class Optimum:
         np.maximum.at(largest, program.variables, sizes * ~program.is_output)
         scales = np.minimum(variable_scales(self.point), REACH * program.beside_costs)
         floors = np.maximum(scales, ROUNDING_SPREAD * largest[program.variables])
-        scales = np.maximum(with_outputs(self.point, np.maximum(sizes, floors)), sizes)
-        for term in program.terms:
-            if not term.rule.vanishes and program.nested[term.outputs].any():  # log a is no smaller at a = 1
-                a, terms = term.of(self.point.rows), term.of(self.point.magnitudes)
-                inherited = finite_part(term.rule.steepness(a, 0 * terms) * terms).sum(axis=1)
-                scales[term.outputs] = np.maximum(scales[term.outputs], np.minimum(inherited, 1.0))
-        return scales
+        return np.maximum(with_outputs(self.point, np.maximum(sizes, floors)), sizes)
 
     @cached_property
     def row_scales(self) -> Array:

@@ -477,3 +477,42 @@ def test_a_light_cost_beside_heavy_ones_that_cancel_still_makes_the_optimum_atta
     x, u, v = scalars("xuv")
     objective = 1e-9 * unit * x + cp.exp(-unit * x) + 1e8 * (u - v)
     assert cl.solve(minimum(objective, u >= v, v >= unit * x)).status in ("optimal", "inconclusive")
+
+
+def logarithms(kind):
+    """A problem whose optimum of zero is a sum of logarithms of 1."""
+    v, X = cp.Variable(4), cp.Variable((3, 3), symmetric=True)
+    return {
+        "log": cp.Problem(cp.Maximize(cp.sum(cp.log(v))), [cp.sum(v) == 4]),
+        "log1p": cp.Problem(cp.Minimize(2 * cp.sum(v) - cp.sum(cp.log1p(v))), [v >= 0]),
+        "log_det": cp.Problem(cp.Maximize(cp.log_det(X)), [cp.diag(X) == 1]),
+        "log_det(I + D)": cp.Problem(
+            cp.Minimize(2 * cp.sum(v) - cp.log_det(np.eye(4) + cp.diag(v))), [v >= 0]
+        ),
+        "log_sum_exp": cp.Problem(cp.Minimize(cp.log_sum_exp(v)), [cp.mean(v) >= -np.log(4)]),
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["log", "log1p", "log_det", "log_det(I + D)", "log_sum_exp"])
+def test_a_logarithm_of_one_is_no_small_number(kind):
+    problem = logarithms(kind)
+    assert cl.solve(problem).status == "optimal"
+    problem.solve(solver="CLARABEL")
+    assert cl.verify(problem).status == "optimal"
+
+
+@pytest.mark.parametrize("gain", [1e-6, 1e-9])
+@pytest.mark.parametrize(
+    "rate", [lambda u: cp.sum(cp.log1p(u)), lambda u: cp.log_det(np.eye(2) + cp.diag(u))]
+)
+def test_a_logarithm_of_one_plus_a_small_number_is_small(rate, gain):
+    power = cp.Variable(2, value=[0.99, 0.0])
+    problem = cp.Problem(cp.Maximize(rate(gain * power)), [power >= 0, cp.sum(power) <= 1])
+    assert cl.verify(problem).status == "not_optimal"
+
+
+def test_a_ray_starts_where_the_constants_still_show():
+    v = cp.Variable(4, name="v")
+    problem = cp.Problem(cp.Minimize(3 * v[1] - cp.log1p(v[0]) - cp.log1p(v[1])), [cp.sum(v) == 1])
+    report = cl.solve(problem)
+    assert report.status == "unbounded" and abs(report.witness.point["v"].sum() - 1) < 1e-9
