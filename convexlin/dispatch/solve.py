@@ -20,8 +20,10 @@ from convexlin.dispatch.specialised import start_specialised, with_meeting_hulls
 from convexlin.dispatch.state import write
 from convexlin.dispatch.structure.recognise import recognise
 from convexlin.dispatch.verify import verify_convex
+from convexlin.duality.certify.primal import PrimalPoint
 from convexlin.duality.certify.verdict import decide_best
 from convexlin.duality.problem.support import require_supported
+from convexlin.duality.program.affine import Array
 from convexlin.duality.program.translation import Translation
 from convexlin.duality.report import Report
 from convexlin.duality.reporting import make_report
@@ -120,14 +122,22 @@ def _solve(problem: cp.Problem, tol: float, solver: str | None) -> Report:
         program, own = translation.program, GapRefinement(translation.program, tol / 2)
         search, own.solver = Search(own, translation.sense), solver
         deadline.run_stoppably(partial(_search, translation, search, memory))
-        certificates, answer = search.certificates(), own.answer()
-        verdict = decide_best(program, certificates, answer.z if answer else None, translation.hidden, tol)
+        certificates, answer = search.certificates(), _as_the_user_sees_it(translation, own.answer())
+        verdict = decide_best(program, certificates, answer, translation.hidden, tol)
         report = make_report(translation, verdict, np.zeros(program.height), tol, own.solver)
     values = verdict.point and translation.values(verdict.point.z)
     write(problem, report, values or {}, start, own.iterations)
     leave_evidence(translation, certificates)
     remember(problem, replace(memory, start=None if deadline.is_past() else WarmStart.after(own)))
     return with_meeting_hulls(report, translation).with_source(problem, translation.held_values())
+
+
+def _as_the_user_sees_it(translation: Translation, point: PrimalPoint | None) -> Array | None:
+    """Where a hidden row fails, the hidden columns understate their atom, so they are worked out again."""
+    if point is None:
+        return None
+    is_understated = translation.hidden.any() and not point.nearly_feasible
+    return translation.point(translation.values(point.z)) if is_understated else point.z
 
 
 def _search(translation: Translation, search: Search, memory: Memory) -> None:

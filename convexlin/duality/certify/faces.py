@@ -14,6 +14,7 @@ import numpy as np
 
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Nonpositive, square
 from convexlin.duality.atoms.function import Tangent
+from convexlin.duality.atoms.norms import Norm
 from convexlin.duality.certify import rational
 from convexlin.duality.certify.certificates import ExposingVector, remembered
 from convexlin.duality.certify.primal import PrimalPoint
@@ -136,7 +137,8 @@ def _confined(program: Program, y: Array, tangents: dict[int, Tangent], face: Fa
             elif (tangent := tangents.get(output)) is not None and tangent.equations is not None:
                 # An argument that is not affine can only be bounded on the side where the function rises.
                 mixes = (tangent.equations != 0).sum(axis=1).max(initial=0) > 1 or tangent.ray
-                if not (signs[i].any() and (mixes or tangent.slopes[signs[i] != 0].any())):
+                is_tilted = tangent.slopes[signs[i] != 0].any() and not isinstance(term.rule, Norm)
+                if not (signs[i].any() and (mixes or is_tilted)):  # a norm's convex argument is not negative
                     touching[i] = True
                     _touch(term, i, signs[i], tangent, exact, linearised)
                     face.rays += [term.rows.start + rows] if tangent.ray else []

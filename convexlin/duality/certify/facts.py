@@ -197,7 +197,8 @@ def _with_face(facts: Facts, face: Face, certificates: Certificates, tol: float)
         facts, bracket=max(pairs, key=lambda bracket: bracket.lower), slater="fails", face_upper=inner.upper
     )
     if inner.descent is not None and not facts.unbounded:
-        facts = replace(facts, descent=inner.descent, ray=inner.ray, curve=inner.curve)
+        curve = inner.curve or tuple(filter(None, [inner.bracket.point]))
+        facts = replace(facts, descent=inner.descent, ray=inner.ray, curve=curve)
     bracket = facts.bracket
     if facts.descent is not None or bracket.point is None or not bracket.closed(tol):
         return facts

@@ -167,11 +167,14 @@ def decide_best(
     """
     facts = establish(program, certificates, tol)
     point, excess, judgement = None, np.zeros(program.height), Judgement.UNDECIDED
-    for z in (preferred, facts.bracket.point.z) if facts.bracket.point and not facts.unbounded else ():
-        if z is not None and judgement != Judgement.OPTIMAL:
-            excess = violations(point := PrimalPoint.at(program, z), hidden, tol)
+    if (best := facts.bracket.point) and not facts.unbounded:
+        candidates = [PrimalPoint.at(program, z) for z in (preferred, best.z) if z is not None]
+        # One that misses a row may lie outside a domain, where cvxpy's value is infinite.
+        for point in (*(own for own in candidates if own.nearly_feasible), *candidates):
+            excess = violations(point, hidden, tol)
             if judge(point, excess, facts.bracket, tol, facts.upper) == Judgement.OPTIMAL:
                 judgement = Judgement.OPTIMAL
+                break
     if preferred is not None and not (facts.feasible or facts.contradiction):
         misses = violations(near := PrimalPoint.at(program, preferred), hidden, tol)
         point, excess = (

@@ -127,8 +127,7 @@ def _lacks_witness(search: Search) -> bool:
     if (descent := search.facts.descent) is None or search.facts.curve:
         return False
     # Far out, a point meets its rows only within a rounding that dwarfs their constants.
-    starts_far_out = not search.path and search.unbounded and search.refinement.is_far_out(point)
-    return starts_far_out or not descent.along_the_ray
+    return not descent.along_the_ray or (search.unbounded and search.refinement.is_far_out(point))
 
 
 def _find_witness(search: Search) -> None:

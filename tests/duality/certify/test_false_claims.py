@@ -516,3 +516,29 @@ def test_a_ray_starts_where_the_constants_still_show():
     problem = cp.Problem(cp.Minimize(3 * v[1] - cp.log1p(v[0]) - cp.log1p(v[1])), [cp.sum(v) == 1])
     report = cl.solve(problem)
     assert report.status == "unbounded" and abs(report.witness.point["v"].sum() - 1) < 1e-9
+
+
+def test_the_value_is_the_objective_at_the_point_where_an_epigraph_is_hidden():
+    """The infimum of −3 is approached as v₃ grows, with a singular value that exceeds it by about 1/v₃."""
+    v = cp.Variable(5)
+    cost = 3 * v[1] - v[3] + cp.sigma_max(cp.reshape(v[:4], (2, 2), order="F"))
+    problem = cp.Problem(cp.Minimize(cost), [v[1] <= 1, cp.log_det(cp.diag(v) + np.eye(5)) >= -2])
+    report = cl.solve(problem)
+    assert report.lower <= -3 and report.value == pytest.approx(cost.value, abs=1e-7)
+
+
+def test_a_point_on_a_face_lies_in_the_domain_of_the_objective():
+    v = cp.Variable(5)
+    M = cp.reshape(v[:4], (2, 2), order="F")
+    cost = np.array([1, 2, 0, 1, 1]) @ v - cp.sum(cp.entr(v))
+    report = cl.solve(cp.Problem(cp.Minimize(cost), [v >= 0, cp.sum(v) == 1, cp.lambda_min(M + M.T) >= 1]))
+    assert report.status == "optimal" and cost.value == pytest.approx(1 - np.log(2))
+
+
+def test_a_norm_of_hinges_that_must_vanish_takes_one_face(caplog):
+    v = cp.Variable(3)
+    hinges = cp.pos(np.array([[1, -2, -1], [-1, -1, 0]]) @ v)
+    with caplog.at_level("INFO", "convexlin"):
+        report = cl.solve(cp.Problem(cp.Minimize(cp.sum_squares(v - [3, 0, 0])), [cp.norm(hinges) <= 0]))
+    assert report.status == "optimal" and report.value == pytest.approx(1.5)
+    assert "face > face" not in caplog.text
