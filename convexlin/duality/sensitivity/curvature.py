@@ -54,7 +54,10 @@ def hessian(active: ActiveSet) -> tuple[Matrix, Matrix]:
         if model.null_direction is not None:
             own = np.arange(len(curvature))
             rows, columns = np.append(rows, own), np.append(columns, width + own // term.width)
-            values, width = np.append(values, -model.null_direction), width + len(weights)
+            # A ray runs through the argument. An entry that is only error would seem to leave no ray.
+            is_zero = np.abs(term.of(optimum.point.rows)) <= optimum.tie * term.of(optimum.row_scales)
+            line = np.where(is_zero & term.rule.conic, 0.0, model.null_direction)
+            values, width = np.append(values, -line), width + len(weights)
         elif len(long := np.flatnonzero(np.bincount(rows) > LONG)) < program.width / 4:
             factors.append(term.arguments.take(long).scaled(np.sqrt(curvature[long])).matrix(program.width))
             curvature[long] = 0
@@ -86,4 +89,19 @@ def optimal_move(active: ActiveSet) -> Array:
             parts.append(sparse.kron(span.T, sparse.eye_array(len(span)), "csr") @ r.arguments.matrix(width))
     cut = DEPENDENT if is_quadratic(active) else optimum.gradient_error if active.cones else NEGLIGIBLE
     weak = stacked([submatrix(active.G, active.tight & ~active.binding), Matrix((0, width))])
-    return spanning_vector(stacked(parts), weak, cut)[: program.width]
+    return _with_outputs(active, spanning_vector(stacked(parts), weak, cut)[: program.width])
+
+
+def _with_outputs(active: ActiveSet, move: Array) -> Array:
+    """A function that no constraint of the active set ties down moves along its tangent."""
+    is_loose = active.program.is_output.copy()
+    is_loose[active.outputs[active.outputs >= 0]] = False
+    move = np.where(is_loose, 0.0, move)
+    for term in active.program.terms:
+        if (own := is_loose[term.outputs]).any():
+            slopes = term.rule.slope(term.of(active.optimum.dual.state))
+            rises = (slopes * term.arguments.apply(move).reshape(slopes.shape)).sum(axis=1)
+            terms = np.abs(slopes) * term.arguments.apply(np.abs(move), magnitude=True).reshape(slopes.shape)
+            is_clear = np.abs(rises) > active.optimum.gradient_error * terms.sum(axis=1)
+            move[term.outputs[own & is_clear]] = rises[own & is_clear]
+    return move

@@ -102,10 +102,7 @@ def _gradients(original: Translation, given: Optimum) -> dict[int, Array]:
 
     found, sizes = gradients(active.y, z)
     changes, moved = [], z
-    if (
-        not all(site.node.is_constant() for site in sites)
-        and (move := optimal_move(active) * (~program.is_output | program.nested)).any()
-    ):
+    if not all(site.node.is_constant() for site in sites) and (move := optimal_move(active)).any():
         moved = z + move * optimum.column_scales.max() / np.abs(move).max()
         evaluated = program.is_output & ~program.needed
         moved[evaluated] = PrimalPoint(program, moved).z[evaluated]
@@ -125,8 +122,8 @@ def _gradients(original: Translation, given: Optimum) -> dict[int, Array]:
 
 def _multiplier_move(multipliers: Multipliers) -> Array:
     active, varying = multipliers.active, np.flatnonzero(multipliers.varies)
-    step = np.zeros(len(active.y))
-    if len(varying):
+    step = multipliers.moves[:, 0].copy()
+    if len(varying) and not active.is_inexact.any():  # exact rows also show which signs forbid a move
         signs = -sparse.eye_array(len(varying), format="csr")[np.flatnonzero(~active.binding[varying])]
         step[varying] = spanning_vector(Matrix(active.G[varying].T), signs, multipliers.cut)
     return step

@@ -137,3 +137,20 @@ def test_a_column_that_the_optimum_leaves_out_has_no_gradient_whatever_the_multi
     problem = cp.Problem(cp.Minimize(cp.norm1(w)), [A @ w == A.value[:, :3] @ rng.normal(size=3)])
     gradient = cl.sensitivity(problem, ranges=False).parameters["A"]
     assert np.isnan(gradient[:, :3]).all() and gradient[:, 3:] == approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("cost", [cp.norm_inf, cp.norm1, lambda v: cp.quad_over_lin(v[:2], v[2])])
+def test_a_weight_has_no_gradient_where_its_term_differs_between_optimal_points(cost):
+    """Each term is x₀ along the optimal segment, where the linear cost pays for it exactly."""
+    weight = cp.Parameter(nonneg=True, value=1.0, name="weight")
+    is_curved = cost not in (cp.norm_inf, cp.norm1)
+    linear = -2 * x[0] + x[1] + x[2] if is_curved else -x[0] + x[1] + x[2]
+    problem = cp.Problem(cp.Minimize(linear + weight * cost(x)), [x >= 0, x <= 1])
+    assert np.isnan(cl.sensitivity(problem, ranges=False).parameters["weight"])
+
+
+def test_a_weight_has_no_gradient_where_a_nuclear_ball_meets_a_vertex():
+    weight, v = cp.Parameter(nonneg=True, value=1.0, name="weight"), cp.Variable(4)
+    ball = weight * cp.normNuc(cp.reshape(v, (2, 2), order="F")) <= 1
+    problem = cp.Problem(cp.Minimize(np.array([-2, 0, 0, 0]) @ v), [v >= 0, cp.sum(v) == 1, ball])
+    assert np.isnan(cl.sensitivity(problem, ranges=False).parameters["weight"])
