@@ -302,3 +302,15 @@ def test_sparse_data_stay_sparse():
 def test_bad_input(call, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         call(cp.Variable(name="x"))
+
+
+def test_a_far_away_ball_does_not_hide_a_small_solution():
+    def problem(shares, rows):
+        scores = np.array([[-1, -1, 2, 0], [-2, 0, 2, 0], [2, 1, -1, -1]]) @ shares
+        cost = np.array([-2, 2, 4, 1]) @ shares + cp.sum(cp.logistic(scores))
+        return cp.Problem(cp.Minimize(cost), [shares >= 0, cp.sum(shares) == 1, *rows])
+
+    v = cp.Variable(4)
+    report = cl.solve(problem(v / 1e-6, [cp.norm(v) <= 1e9]))
+    assert report.status == "optimal"
+    assert report.value == pytest.approx(problem(v, []).solve(solver="CLARABEL"), rel=1e-6)

@@ -88,11 +88,11 @@ def _has_loose_rows(search: Search) -> bool:
 
 
 def _loose_rows(own: GapRefinement) -> Array:
-    """Linear inequalities that are slack at the point, with a constant that dwarfs the others."""
+    """Inequalities that are slack at the point, with a constant that dwarfs the others."""
     program, point = own.program, own.point or own.boundary_point
-    distances = program.offset_size / program.apply(1.0 * ~program.is_output, magnitude=True)
+    distances = program.offset_size / program.apply(np.ones(program.width), magnitude=True)
     nearest = np.min(distances, where=distances > 0, initial=np.inf)
-    loose = (distances > LOOSE * max(nearest, 1.0)) & (program.offset < 0) & ~program.curved
+    loose = (distances > LOOSE * max(nearest, 1.0)) & (program.offset < 0)
     for r in program.constraints:
         loose[r.rows] &= isinstance(r.cone, Nonpositive) and r.edge_of is None
     return loose & program.is_constrained & (point is None or point.rows < program.offset / 100)

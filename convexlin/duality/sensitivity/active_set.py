@@ -16,7 +16,7 @@ from scipy import sparse
 from convexlin.duality.atoms.cones import NegativeSemidefinite, Zero, balance, square
 from convexlin.duality.atoms.function import TINY, ConvexFunction, Edge, Steep
 from convexlin.duality.atoms.piecewise import Kink, Max
-from convexlin.duality.certify.tolerances import rounding
+from convexlin.duality.certify.tolerances import EPSILON, rounding
 from convexlin.duality.program.affine import Array
 from convexlin.duality.program.entries import Entries, entries_of, join
 from convexlin.duality.program.program import ConeConstraint, Term
@@ -146,10 +146,10 @@ class ActiveSet:
         return np.fmin(by_gap, self.optimum.gradient_error * self.multiplier_scales)
 
     def outweighs_slope_errors(self, members: Array, moves: Array) -> bool:
-        """Whether one of these moves of multipliers is more than the error of curved slopes could allow."""
-        if not any(term.rule.curved for term in self.program.terms):
-            return True
-        return bool((moves * self._unit_shares[members]).max() > 10 * self.optimum.gradient_error)
+        """Whether one of these moves of multipliers is more than the error of the slopes could allow."""
+        is_curved = any(term.rule.curved for term in self.program.terms)
+        error = self.optimum.gradient_error if is_curved else EPSILON
+        return bool((moves * self._unit_shares[members]).max() > 10 * error)
 
     def _add(
         self,

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from convexlin import deadline
+from convexlin.duality.atoms.function import Edge
 from convexlin.duality.certify.bracket import Bracket
 from convexlin.duality.certify.dual import DualPoint
 from convexlin.duality.certify.facts import Facts, establish
@@ -88,7 +89,12 @@ class Optimum:
         state = self.dual.state.copy()
         for term, signs in zip(self.program.terms, self.program.signs, strict=True):
             rule = term.rule
-            if signs is not None and rule.curved and rule.vanishes and not any(rule.edges(term.width)):
+            if (
+                signs is not None
+                and rule.curved
+                and rule.vanishes
+                and max(rule.edges(term.width)) <= Edge.CLOSED
+            ):
                 is_zero = np.abs(term.of(self.point.rows)) <= self.tie * term.of(self.row_scales)
                 is_apex = rule.conic & is_zero.all(axis=1, keepdims=True)
                 term.of(state)[is_zero & (signs != 0) & ~is_apex] = 0.0
